@@ -1,4 +1,5 @@
 import { LimitError } from "../errors.ts";
+import { isRecord } from "../internal/json.ts";
 
 /** The default cap on one message: 64 MiB. */
 export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
@@ -110,7 +111,7 @@ export class NdjsonDecoder {
       const at = frameStart.exec(line)?.index;
       if (at === undefined) break;
       const message = parse(line.slice(at));
-      if (message) {
+      if (isFrame(message)) {
         this.#noise(line.slice(0, at));
         return message;
       }
@@ -132,6 +133,12 @@ function parse(text: string): object | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Tells a message from the JSON at the end of a log line, or inside a torn message. */
+function isFrame(value: unknown): boolean {
+  const first = Array.isArray(value) ? value[0] : value;
+  return isRecord(first) && first.jsonrpc === "2.0";
 }
 
 function isDeeperThan(value: unknown, depth: number): boolean {

@@ -161,7 +161,7 @@ export class Peer {
   }
 
   #receive(message: unknown): void {
-    if (Array.isArray(message)) {
+    if (Array.isArray(message) && message.length > 0) {
       const replies = message.flatMap((entry) => this.#handle(entry) ?? []);
       if (replies.length > 0) this.#reply(Promise.all(replies));
     } else {
