@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
-/** The repository's folder. */
+/** The repository's folder, with a separator at the end. */
 export const root = fileURLToPath(new URL("..", import.meta.url));
 
 export function readJson(path) {
@@ -10,11 +10,20 @@ export function readJson(path) {
 }
 
 const { name, exports } = readJson("deno.json");
+const { bin = {} } = readJson("package.json");
 
-/** For "./stdio": the `specifier` "@isohand/sdk/stdio", its `source`, and `output` in dist/. */
-export const entries = Object.entries(exports).map(([subpath, path]) => ({
+/**
+ * For "./stdio": the `specifier` "@isohand/sdk/stdio", its `source`, and its `output` name in
+ * dist/. An entry `isBin`, and runs when imported, if `bin` in package.json names its output.
+ */
+export const entries = Object.entries(exports).map(([subpath, path]) => {
+  const output = subpath === "." ? "index" : subpath.slice(2);
+  const isBin = Object.values(bin).some((file) => file.endsWith(`dist/${output}.js`));
+  return { subpath, specifier: name + subpath.slice(1), source: path.slice(2), output, isBin };
+});
+
+/** What `exports` in package.json has to be. */
+export const npmExports = Object.fromEntries(entries.map(({ subpath, output }) => [
   subpath,
-  specifier: name + subpath.slice(1),
-  source: path.slice(2),
-  output: subpath === "." ? "index" : subpath.slice(2),
-}));
+  { types: `./dist/${output}.d.ts`, default: `./dist/${output}.js` },
+]));

@@ -1,0 +1,21 @@
+// `npm test` runs every step; `npm test -- lint types` runs those two.
+import { entries } from "./entries.mjs";
+import { runSteps, vitest } from "./steps.mjs";
+
+const SOURCE = "mod.ts src transports";
+
+runSteps({
+  fmt: "deno fmt --check",
+  lint: "deno lint",
+  types: `deno check --quiet ${SOURCE} examples`,
+  docs: `deno doc --lint ${entries.map(({ source }) => source).join(" ")}`,
+  jsdoc: `deno check --quiet --doc ${SOURCE}`,
+  jsr: "deno publish --quiet --dry-run --allow-dirty",
+  build: "node tools/build.mjs",
+  publint: "publint --strict",
+  attw: "attw --pack --profile esm-only --format ascii",
+  install: "node tools/check_install.mjs",
+  node: `${vitest.node} --coverage`,
+  deno: vitest.deno,
+  bun: vitest.bun,
+});

@@ -1,0 +1,12 @@
+// Runs tests/live against a real CLI. `npm run test:live -- deno` picks one runtime.
+import process from "node:process";
+import { fail, runSteps, vitest } from "./steps.mjs";
+
+if (!process.env.AUTOHAND_CLI_PATH) {
+  fail("The live tests drive a real Autohand CLI. Set AUTOHAND_CLI_PATH to its executable.");
+}
+
+runSteps({
+  node: `${vitest.node} --config vitest.live.config.ts`,
+  deno: `${vitest.deno} --config vitest.live.config.ts`,
+});
