@@ -5,6 +5,7 @@ import { build } from "esbuild";
 import ts from "typescript";
 import { bundleOptions } from "./bundle.mjs";
 import { entries, readJson, root } from "./entries.mjs";
+import { specifiersIn } from "./imports.mjs";
 
 /** The declarations use `Symbol.asyncDispose`, which a user's `lib` may lack. */
 const PREAMBLE = '/// <reference lib="esnext.disposable" />\n';
@@ -37,10 +38,10 @@ function writeDeclarations() {
     if (written.has(source)) return;
     written.add(source);
     let text = declarationsOf(program, source);
-    for (const { fileName } of ts.preProcessFile(text).importedFiles) {
-      if (!fileName.startsWith(".")) continue;
-      writeFrom(posix.join(posix.dirname(source), fileName));
-      text = text.replaceAll(`"${fileName}"`, `"${fileName.replace(/\.ts$/, ".js")}"`);
+    for (const specifier of specifiersIn(text)) {
+      if (!specifier.startsWith(".")) continue;
+      writeFrom(posix.join(posix.dirname(source), specifier));
+      text = text.replaceAll(`"${specifier}"`, `"${specifier.replace(/\.ts$/, ".js")}"`);
     }
     write(`types/${source.replace(/\.ts$/, ".d.ts")}`, text);
   }

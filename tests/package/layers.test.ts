@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
-import ts from "typescript";
 import { expect, test } from "vitest";
 import { entries, root } from "../../tools/entries.mjs";
+import { specifiersIn } from "../../tools/imports.mjs";
 
 /** From the bottom up. A file may import from its own layer and from those below. */
 const CORE = [
@@ -28,10 +28,10 @@ const files = ["src", "transports"]
 
 /** The package's own files that `path` imports, for values or for types. */
 function importsOf(path) {
-  return ts.preProcessFile(read(path)).importedFiles.flatMap(({ fileName }) =>
-    fileName.startsWith(".")
-      ? posix.join(posix.dirname(path), fileName)
-      : entries.find(({ specifier }) => specifier === fileName)?.source ?? []
+  return specifiersIn(read(path)).flatMap((name) =>
+    name.startsWith(".")
+      ? posix.join(posix.dirname(path), name)
+      : entries.find(({ specifier }) => specifier === name)?.source ?? []
   );
 }
 
