@@ -1,3 +1,5 @@
+import { aName, aString, oneOf, type Rules } from "./internal/options.ts";
+
 /**
  * When tools need approval: `interactive` asks before writes and commands, `unrestricted` never
  * asks, and `restricted` refuses every tool.
@@ -19,3 +21,15 @@ export interface SessionOptions {
   /** When tools need approval. Default: `interactive`, whatever the backend's own config says. */
   readonly permissionMode?: PermissionMode | undefined;
 }
+
+export const SESSION_RULES: Rules<SessionOptions> = {
+  model: aName,
+  temperature: [
+    "a number from 0 to 2",
+    (value) => typeof value === "number" && value >= 0 && value <= 2,
+  ],
+  thinking: oneOf("none", "normal", "extended"),
+  instructions: aString,
+  systemPrompt: aName,
+  permissionMode: oneOf("interactive", "unrestricted", "restricted"),
+};

@@ -57,3 +57,10 @@ export function settlesWithin(promise: Promise<unknown>, ms: number): Promise<bo
     });
   });
 }
+
+/** Resolves after `ms`, or rejects with the signal's reason. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  let timer: Timer | undefined;
+  const elapsed = new Promise<void>((resolve) => timer = startTimer(ms, resolve));
+  return abortable(elapsed, signal).finally(() => clearTimeout(timer));
+}

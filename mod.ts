@@ -1,0 +1,50 @@
+/**
+ * A typed client for the Autohand Code CLI that runs on Deno, Node, Bun, browsers and edge
+ * runtimes. Pick a transport, create an `Agent`, and send it work.
+ *
+ * @example
+ * ```ts no-eval
+ * import { Agent } from "@isohand/sdk";
+ * import { stdio } from "@isohand/sdk/stdio";
+ *
+ * await using agent = await Agent.create({ transport: stdio({ cwd: "." }) });
+ * console.log((await agent.run("What does this project do?")).text);
+ * ```
+ *
+ * @module
+ */
+
+export { Agent } from "./src/agent/agent.ts";
+export { Client } from "./src/client/client.ts";
+export type { Controls } from "./src/client/controls.ts";
+export type {
+  AgentOptions,
+  Decision,
+  DirectoryAccessHandler,
+  HandlerContext,
+  Handlers,
+  PermissionHandler,
+  RequestOptions,
+  RunOptions,
+  StopCondition,
+} from "./src/client/options.ts";
+export { AgentRunError } from "./src/client/result.ts";
+export type { Changes, Denial, RunResult, ToolCall } from "./src/client/result.ts";
+export { Run } from "./src/client/run.ts";
+export {
+  ConfigError,
+  LimitError,
+  RequestTimeoutError,
+  RpcError,
+  SdkError,
+  StartupError,
+  TransportClosedError,
+  TransportNotStartedError,
+  UnsupportedError,
+} from "./src/errors.ts";
+export type { ErrorKind, ErrorSummary } from "./src/errors.ts";
+export type { AgentEvent, EventFields } from "./src/protocol/events.ts";
+export type { Methods } from "./src/protocol/methods.ts";
+export type * from "./src/protocol/records.ts";
+export type { PermissionMode, SessionOptions } from "./src/session_options.ts";
+export type { Backend, BackendConnection, Connection, Logger, Transport } from "./src/transport.ts";

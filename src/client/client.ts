@@ -1,0 +1,75 @@
+import { abortable } from "../internal/async.ts";
+import { aName, checkOptions, checkValue } from "../internal/options.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+import type { Methods } from "../protocol/methods.ts";
+import { shortName } from "../protocol/wire.ts";
+import { attachSession, Controls, sessionOf } from "./controls.ts";
+import {
+  type AgentOptions,
+  REQUEST_RULES,
+  type RequestOptions,
+  RUN_RULES,
+  type RunOptions,
+} from "./options.ts";
+import { promptParams } from "./prompt.ts";
+import type { Run } from "./run.ts";
+import { Session } from "./session.ts";
+
+/**
+ * The low level: an explicit start, every event, and any method of the protocol. Most programs
+ * want `Agent`, which is built on it.
+ *
+ * @example
+ * ```ts
+ * import { Client } from "@isohand/sdk";
+ * import { memory } from "@isohand/sdk/memory";
+ * import { fakeCli } from "@isohand/sdk/testing";
+ *
+ * await using client = new Client({ transport: memory(fakeCli(["Hello."])) });
+ * await client.start();
+ * for await (const event of client.streamPrompt("Say hello")) console.log(event.type);
+ * console.log(await client.request("getState"));
+ * ```
+ */
+export class Client extends Controls {
+  /** Checks the options, and starts nothing. */
+  constructor(options: AgentOptions) {
+    super();
+    attachSession(this, new Session("An agent", options));
+  }
+
+  /** Resolves when the backend is ready, or rejects with the reason why it is not. */
+  start(): Promise<void> {
+    return sessionOf(this).start();
+  }
+
+  /** Queues a prompt, and gives its run. Throws a `ConfigError` at once for bad input. */
+  streamPrompt(prompt: string, options: RunOptions = {}): Run {
+    checkOptions("A run", options, RUN_RULES);
+    const params = promptParams(prompt, options);
+    return sessionOf(this).submit({ kind: "prompt", method: "prompt", params }, options);
+  }
+
+  /**
+   * Every event from now until the client closes, in or outside a run. It never slows the agent:
+   * a reader more than 1,024 behind keeps the newest and gets an `events_dropped` event.
+   */
+  events(): AsyncIterableIterator<AgentEvent> {
+    return sessionOf(this).observe();
+  }
+
+  /** Calls a method of the protocol. The result is checked, and a reported failure is thrown. */
+  request<M extends keyof Methods>(
+    method: M,
+    params?: Methods[M]["params"],
+    options?: RequestOptions,
+  ): Promise<Methods[M]["result"]>;
+  /** Calls a method that the SDK does not know, and gives its result as it came. */
+  request(method: string, params?: object, options?: RequestOptions): Promise<unknown>;
+  async request(method: string, params?: object, options: RequestOptions = {}): Promise<unknown> {
+    checkValue("The method", method, aName);
+    checkOptions("A request", options, REQUEST_RULES);
+    const link = await abortable(sessionOf(this).link(), options.signal);
+    return link.request(shortName(method), params, options);
+  }
+}

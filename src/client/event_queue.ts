@@ -1,0 +1,118 @@
+import { type Deferred, deferred } from "../internal/async.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+
+/** How many events a consumer may fall behind. */
+export const CAPACITY = 1024;
+
+type Next = IteratorResult<AgentEvent, undefined>;
+const DONE: Next = Object.freeze({ done: true, value: undefined });
+
+export interface QueueHooks {
+  /** The consumer has worked its way down to half the capacity. */
+  onRoom?(): void;
+  /** The consumer left early. Its `return()` waits for this. */
+  onLeave?(): void | Promise<void>;
+}
+
+/** One consumer's events. Written by hand, because a generator costs several promises an event. */
+export class EventQueue implements AsyncIterableIterator<AgentEvent> {
+  readonly #hooks: QueueHooks;
+  readonly #waiting: Deferred<Next>[] = [];
+  /** Sizes of the events that came in over capacity. Others are never measured. */
+  readonly #excess = new Map<AgentEvent, number>();
+  #excessBytes = 0;
+  #items: (AgentEvent | undefined)[] = [];
+  #head = 0;
+  #dropped = 0;
+  #ended = false;
+
+  /** Starts with a copy of what `history` holds. */
+  constructor(hooks: QueueHooks = {}, history?: EventQueue) {
+    this.#hooks = hooks;
+    if (!history) return;
+    this.#items = history.#items.slice(history.#head);
+    this.#dropped = history.#dropped;
+    this.#ended = history.#ended;
+  }
+
+  get size(): number {
+    return this.#items.length - this.#head;
+  }
+
+  /** Roughly how much is held beyond the capacity. */
+  get excessBytes(): number {
+    return this.#excessBytes;
+  }
+
+  /** Adds an event, however full the queue is. */
+  push(event: AgentEvent): void {
+    if (this.#ended) return;
+    const waiter = this.#waiting.shift();
+    if (waiter) return waiter.resolve({ done: false, value: event });
+    if (this.size >= CAPACITY) {
+      const bytes = JSON.stringify(event).length;
+      this.#excess.set(event, bytes);
+      this.#excessBytes += bytes;
+    }
+    this.#items.push(event);
+  }
+
+  /** Adds an event, in place of the oldest if the queue is full. The consumer is told of the gap. */
+  pushNewest(event: AgentEvent): void {
+    if (this.size >= CAPACITY) {
+      this.#shift();
+      this.#dropped++;
+    }
+    this.push(event);
+  }
+
+  /** No more will come. What is held can still be read. */
+  end(): void {
+    this.#ended = true;
+    for (const waiter of this.#waiting.splice(0)) waiter.resolve(DONE);
+  }
+
+  next(): Promise<Next> {
+    if (this.#dropped > 0) {
+      const value = Object.freeze({ type: "events_dropped", count: this.#dropped } as const);
+      this.#dropped = 0;
+      return Promise.resolve({ done: false, value });
+    }
+    if (this.size > 0) {
+      const value = this.#shift();
+      if (this.size === CAPACITY / 2) this.#hooks.onRoom?.();
+      return Promise.resolve({ done: false, value });
+    }
+    if (this.#ended) return Promise.resolve(DONE);
+    const waiter = deferred<Next>();
+    this.#waiting.push(waiter);
+    return waiter.promise;
+  }
+
+  async return(): Promise<Next> {
+    this.#items = [];
+    this.#head = this.#dropped = this.#excessBytes = 0;
+    this.#excess.clear();
+    this.end();
+    await this.#hooks.onLeave?.();
+    return DONE;
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  #shift(): AgentEvent {
+    const event = this.#items[this.#head]!;
+    this.#items[this.#head++] = undefined;
+    if (this.#head >= CAPACITY && this.#head >= this.size) {
+      this.#items = this.#items.slice(this.#head);
+      this.#head = 0;
+    }
+    if (this.#excessBytes > 0) {
+      this.#excessBytes -= this.#excess.get(event) ?? 0;
+      this.#excess.delete(event);
+    }
+    return event;
+  }
+}

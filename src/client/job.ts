@@ -1,0 +1,154 @@
+import { RequestTimeoutError, type SdkError, toSdkError } from "../errors.ts";
+import { abortable, deferred, onAbort, startTimer } from "../internal/async.ts";
+import { deepFreeze } from "../internal/json.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+import { notWaiting } from "./approvals.ts";
+import { Audience } from "./audience.ts";
+import { appliedChanges } from "./edits.ts";
+import type { Link } from "./link.ts";
+import { callListener } from "./listener.ts";
+import type { AgentOptions, Decision, RunOptions } from "./options.ts";
+import type { Verdict } from "./outcome.ts";
+import type { RunResult } from "./result.ts";
+import { type Opening, Turn } from "./turn.ts";
+
+const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
+
+/** What a job needs of the session that it belongs to. */
+export interface JobHost {
+  readonly options: AgentOptions;
+  readonly sessionId: string;
+  /** A backend that can take a turn now. */
+  linkForTurn(): Promise<Link>;
+  retire(link: Link, reason: SdkError): void;
+  /** Passes an event to the agent's own listener and observers. */
+  publish(event: AgentEvent, onError: (thrown: unknown) => void): void;
+  warn(message: string): void;
+}
+
+/** The life of one run: waiting in the queue, its turn, and its result. */
+export class Job {
+  /** Never rejects: a failure is a result. */
+  readonly result: Promise<RunResult>;
+  readonly audience: Audience;
+  readonly options: RunOptions;
+  /** Whether somebody awaits the result, which keeps the run going when its consumers leave. */
+  awaited = false;
+  /** Whether it was the caller's signal that ended the run. */
+  signalled = false;
+
+  readonly #host: JobHost;
+  readonly #opening: Opening;
+  readonly #result = deferred<RunResult>();
+  /** Fires when the job is over, which may be before it has a turn. */
+  readonly #done = new AbortController();
+  #turn: Turn | undefined;
+
+  constructor(host: JobHost, opening: Opening, options: RunOptions) {
+    const agent = host.options;
+    this.#host = host;
+    this.#opening = opening;
+    this.result = this.#result.promise;
+    this.options = {
+      ...options,
+      onPermission: options.onPermission ?? agent.onPermission,
+      onDirectoryAccess: options.onDirectoryAccess ?? agent.onDirectoryAccess,
+      timeoutMs: options.timeoutMs ?? agent.timeoutMs,
+    };
+    this.audience = new Audience({
+      onPressure: () => this.#turn?.throttle(this.audience.full),
+      onDeserted: async () => {
+        if (!this.awaited) await this.abort();
+      },
+    });
+    const release = onAbort(options.signal, () => {
+      this.signalled = !this.#done.signal.aborted;
+      this.abort();
+    });
+    this.result.then(release);
+  }
+
+  /** The turn, from when the job has one. */
+  get turn(): Turn | undefined {
+    return this.#turn;
+  }
+
+  /** Runs the job, now that it is first in the queue. Never rejects. */
+  async execute(): Promise<RunResult> {
+    if (this.#done.signal.aborted) return this.result;
+    const { timeoutMs } = this.options;
+    const timer = startTimer(timeoutMs, () => {
+      this.#interrupt({ status: "failed", error: new RequestTimeoutError("The run", timeoutMs!) });
+    });
+    try {
+      const link = await abortable(this.#host.linkForTurn(), this.#done.signal);
+      this.#done.signal.throwIfAborted();
+      this.#turn = new Turn(link, this.#opening, {
+        options: this.options,
+        edits: this.#host.options.edits ?? "apply",
+        emit: (event) => this.#emit(event),
+        retire: (reason) => this.#host.retire(link, reason),
+      });
+      this.#finish(await this.#turn.run());
+    } catch (thrown) {
+      this.fail(toSdkError(thrown, "backend", "The run could not start"));
+    }
+    clearTimeout(timer);
+    return this.result;
+  }
+
+  abort(): Promise<RunResult> {
+    this.#interrupt({ status: "aborted" });
+    return this.result;
+  }
+
+  /** Ends the job now, without waiting for the backend. */
+  fail(error: SdkError): void {
+    if (this.#turn) this.#turn.fail(error);
+    else this.#interrupt({ status: "failed", error });
+  }
+
+  respond(requestId: string, decision: Decision): Promise<void> {
+    return this.#turn?.approvals.respond(requestId, decision) ??
+      Promise.reject(notWaiting(requestId));
+  }
+
+  #interrupt(verdict: Verdict): void {
+    if (this.#turn) return this.#turn.interrupt(verdict);
+    const nothing = { text: "", turns: 0, toolCalls: [], denied: [], changes: appliedChanges([]) };
+    this.#finish({ ...verdict, ...nothing });
+  }
+
+  #emit(event: AgentEvent): void {
+    if (this.audience.full) {
+      const max = this.#host.options.maxBufferedBytes ?? MAX_BUFFERED_BYTES;
+      if (this.audience.excessBytes > max) this.#turn?.overflow(max);
+    }
+    this.audience.push(event);
+    this.#host.publish(event, this.#onListenerError);
+    callListener(this.options.onEvent, event, this.#onListenerError);
+  }
+
+  readonly #onListenerError = (thrown: unknown): void => {
+    const error = toSdkError(thrown, "handler", "onEvent threw");
+    this.#host.warn(error.message);
+    this.#interrupt({ status: "failed", error });
+  };
+
+  #finish(outcome: Omit<RunResult, "sessionId">): void {
+    if (this.#done.signal.aborted) return;
+    this.#done.abort();
+    const { sessionId } = this.#host;
+    const { status, error } = outcome;
+    this.#emit(deepFreeze({
+      type: "agent_end",
+      status,
+      reason: status,
+      sessionId,
+      ...(error && { error: error.toJSON() }),
+      timestamp: new Date().toISOString(),
+    }));
+    this.audience.end();
+    this.#result.resolve({ ...outcome, sessionId });
+  }
+}

@@ -1,0 +1,93 @@
+import { RpcError, type SdkError, UnsupportedError } from "../errors.ts";
+import { deferred, ignore } from "../internal/async.ts";
+import { toEvent } from "../protocol/event_table.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+import { checkResult, type Method, type Params, type Result } from "../protocol/method_table.ts";
+import { PREFIX } from "../protocol/wire.ts";
+import { RpcCode } from "../rpc/message.ts";
+import { type CallOptions, Peer } from "../rpc/peer.ts";
+import type { Connection, Logger } from "../transport.ts";
+import { UsageMeter } from "./usage.ts";
+
+export interface LinkOptions {
+  readonly logger: Logger;
+  /** The default for requests that are awaited. */
+  readonly timeoutMs: number;
+  onEvent(event: AgentEvent, link: Link): void;
+}
+
+/** One live backend, spoken to in typed methods and events. */
+export class Link {
+  readonly logger: Logger;
+  readonly timeoutMs: number;
+  readonly usage: UsageMeter = new UsageMeter();
+  /** The backend's `agent_start`. Rejects with whatever came instead. */
+  readonly ready: Promise<AgentEvent<"agent_start">>;
+  readonly closed: Promise<SdkError>;
+
+  readonly #peer: Peer;
+  #alive = true;
+
+  constructor(connection: Connection, { logger, timeoutMs, onEvent }: LinkOptions) {
+    this.logger = logger;
+    this.timeoutMs = timeoutMs;
+    const ready = deferred<AgentEvent<"agent_start">>();
+    this.ready = ready.promise;
+    this.ready.catch(ignore);
+    this.#peer = new Peer(connection, {
+      onNotification: (method, params) => {
+        const event = toEvent(method, params);
+        if (event.type === "agent_start") ready.resolve(event);
+        onEvent(event, this);
+      },
+      onError: (error) => {
+        ready.reject(error);
+        logger.warn(`The backend reported: ${error.message}`);
+      },
+      onStray: () => logger.debug("Skipped a message that answers no pending request."),
+    });
+    this.closed = this.#peer.closed.then((reason) => {
+      this.#alive = false;
+      ready.reject(reason);
+      return reason;
+    });
+  }
+
+  get alive(): boolean {
+    return this.#alive;
+  }
+
+  /** Calls any method, by its name without the prefix. */
+  async request(method: string, params: unknown, options: CallOptions = {}): Promise<unknown> {
+    // A background answer may sit unread behind a slow consumer for any length of time.
+    const timeoutMs = options.timeoutMs ?? (options.background ? undefined : this.timeoutMs);
+    const result = this.#peer.request(PREFIX + method, params ?? {}, { ...options, timeoutMs });
+    return checkResult(method, await result);
+  }
+
+  /** Calls a method of the table. A backend that lacks it gives an `UnsupportedError`. */
+  async call<M extends Method>(
+    method: M,
+    params: Params<M>,
+    options?: CallOptions,
+  ): Promise<Result<M>> {
+    try {
+      return await this.request(method, params, options) as Result<M>;
+    } catch (error) {
+      if (!(error instanceof RpcError) || error.code !== RpcCode.methodNotFound) throw error;
+      const message = `This backend does not support ${method}. If it is the CLI, upgrade it.`;
+      throw new UnsupportedError(message, { cause: error });
+    }
+  }
+
+  /** Holds the backend back, or lets it go on. */
+  setPaused(paused: boolean): void {
+    if (paused) this.#peer.pause();
+    else this.#peer.resume();
+  }
+
+  close(reason?: SdkError): Promise<void> {
+    this.#alive = false;
+    return this.#peer.close(reason);
+  }
+}

@@ -1,0 +1,141 @@
+import {
+  aBoolean,
+  aCount,
+  aDuration,
+  aFunction,
+  aName,
+  anObject,
+  aSignal,
+  either,
+  listOf,
+  oneOf,
+  type Rule,
+  type Rules,
+} from "../internal/options.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+import type { DecisionWord, Image, PromptContext, Step } from "../protocol/records.ts";
+import { SESSION_RULES, type SessionOptions } from "../session_options.ts";
+import type { Logger, Transport } from "../transport.ts";
+
+/**
+ * An answer to a permission request. `true` and `false` apply once; `alternative` runs that command
+ * in place of the one that was asked for.
+ */
+export type Decision = boolean | DecisionWord | { readonly alternative: string };
+
+/** What a handler is given besides the request. */
+export interface HandlerContext {
+  /** Fires when the answer is no longer wanted, as when the run is aborted. */
+  readonly signal: AbortSignal;
+}
+
+/** Decides whether a tool may run. It may take as long as a person needs. */
+export type PermissionHandler = (
+  request: AgentEvent<"permission_request">,
+  context: HandlerContext,
+) => Decision | Promise<Decision>;
+
+/** Decides whether the agent may use a directory outside its workspace. */
+export type DirectoryAccessHandler = (
+  request: AgentEvent<"directory_access_request">,
+  context: HandlerContext,
+) => boolean | Promise<boolean>;
+
+/** What an agent and a single run both take. */
+export interface Handlers {
+  /**
+   * Approves tool calls. Without it, or if it throws, they are denied. With `"manual"`, answer each
+   * `permission_request` event through `run.respond`. A run's handler replaces the agent's.
+   */
+  readonly onPermission?: PermissionHandler | "manual" | undefined;
+  /** Grants directories outside the workspace, by the same rules as `onPermission`. */
+  readonly onDirectoryAccess?: DirectoryAccessHandler | "manual" | undefined;
+  /** Sees every event. The agent's and the run's are both called. A throw fails the run. */
+  readonly onEvent?: ((event: AgentEvent) => unknown) | undefined;
+}
+
+/** The options of an `Agent` or a `Client`. */
+export interface AgentOptions extends SessionOptions, Handlers {
+  /** Where the agent runs. */
+  readonly transport: Transport;
+  /**
+   * `apply`, the default, writes an approved edit at once. `review` stages a run's edits in
+   * `result.changes` until they are accepted or rejected.
+   */
+  readonly edits?: "apply" | "review" | undefined;
+  /** A stored conversation to go on with. */
+  readonly sessionId?: string | undefined;
+  /**
+   * The longest that the start, a request or a run may take. Default: 60 s for the first two, and
+   * no limit for a run.
+   */
+  readonly timeoutMs?: number | undefined;
+  /**
+   * How much may pile up behind a slow consumer while reading has to go on, before the run fails
+   * with a `LimitError`. Default: 64 MiB.
+   */
+  readonly maxBufferedBytes?: number | undefined;
+  /** Where diagnostics go. Default: nowhere. */
+  readonly logger?: Logger | undefined;
+}
+
+/** Decides, after each step that called tools, whether the run should stop there. */
+export type StopCondition = (
+  progress: { readonly step: Step; readonly steps: readonly Step[] },
+) => boolean | Promise<boolean>;
+
+/** The options of one run. */
+export interface RunOptions extends Handlers {
+  /** Aborts the run, and makes `wait()` reject with the signal's reason. */
+  readonly signal?: AbortSignal | undefined;
+  /** Fails the run after this long, not counting its time in the queue. */
+  readonly timeoutMs?: number | undefined;
+  /** Images for the model to look at. */
+  readonly images?: readonly Image[] | undefined;
+  /** What the user is looking at. */
+  readonly context?: PromptContext | undefined;
+  /** Ends the run early, with the status `stopped`. */
+  readonly stopWhen?: StopCondition | undefined;
+  /** With `false`, `wait()` resolves with a failed result instead of rejecting. */
+  readonly throwOnError?: boolean | undefined;
+}
+
+/** The options of one request. */
+export interface RequestOptions {
+  /** Stops waiting for the answer, and rejects with the signal's reason. */
+  readonly signal?: AbortSignal | undefined;
+  /** Replaces the agent's `timeoutMs` for this request. */
+  readonly timeoutMs?: number | undefined;
+}
+
+function withMethods(expected: string, ...names: string[]): Rule {
+  return [expected, (value) => names.every((name) => typeof Object(value)[name] === "function")];
+}
+
+const HANDLER_RULES: Rules<Handlers> = {
+  onPermission: either(aFunction, oneOf("manual")),
+  onDirectoryAccess: either(aFunction, oneOf("manual")),
+  onEvent: aFunction,
+};
+
+export const AGENT_RULES: Rules<AgentOptions> = {
+  ...SESSION_RULES,
+  ...HANDLER_RULES,
+  transport: withMethods('a transport, such as stdio() from "@isohand/sdk/stdio"', "connect"),
+  edits: oneOf("apply", "review"),
+  sessionId: aName,
+  timeoutMs: aDuration,
+  maxBufferedBytes: aCount,
+  logger: withMethods("an object with debug and warn methods, such as console", "debug", "warn"),
+};
+
+export const REQUEST_RULES: Rules<RequestOptions> = { signal: aSignal, timeoutMs: aDuration };
+
+export const RUN_RULES: Rules<RunOptions> = {
+  ...HANDLER_RULES,
+  ...REQUEST_RULES,
+  images: listOf(anObject),
+  context: anObject,
+  stopWhen: aFunction,
+  throwOnError: aBoolean,
+};

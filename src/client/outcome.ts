@@ -1,0 +1,158 @@
+import { type ErrorKind, SdkError, UnsupportedError } from "../errors.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+import type { RunStatus, Step, Usage } from "../protocol/records.ts";
+import type { Denial, ToolCall } from "./result.ts";
+import type { UsageMeter } from "./usage.ts";
+
+/** What opened a turn, which decides how its end is read. */
+export type TurnKind = "prompt" | "command";
+
+export interface Verdict {
+  readonly status: RunStatus;
+  readonly error?: SdkError;
+}
+
+const PROVIDER_KINDS: readonly string[] = [
+  "auth",
+  "payment",
+  "model",
+  "context",
+  "rate_limit",
+  "server",
+  "network",
+] satisfies ErrorKind[];
+/** The longest emoji and space that the CLI puts before an error's text. */
+const ERROR_PREFIX_LENGTH = 6;
+const REFUSED_BY_CLIENT = "Tool execution skipped by user.";
+
+/** Works out what a turn really did, since its `turnEnd` says `completed` for failures too. */
+export class Outcome {
+  /** Calls that the backend's own rules forbade. */
+  readonly forbidden: Denial[] = [];
+
+  readonly #kind: TurnKind;
+  readonly #meter: UsageMeter;
+  readonly #toolCalls: ToolCall[] = [];
+  readonly #running = new Map<string, number>();
+  readonly #ranInStep = new Set<string>();
+  #text = "";
+  #steps = 0;
+  #usage: Usage | undefined;
+  #lastError: string | undefined;
+  #failure: SdkError | undefined;
+
+  constructor(kind: TurnKind, meter: UsageMeter) {
+    this.#kind = kind;
+    this.#meter = meter;
+  }
+
+  /** Takes every event, and returns it as users should see it, if they should. */
+  observe(event: AgentEvent): AgentEvent | undefined {
+    switch (event.type) {
+      case "message_update":
+        if (this.#isErrorText(event.delta)) return undefined;
+        this.#text += event.delta;
+        break;
+      case "message_end":
+        if (this.#isErrorText(event.content)) return Object.freeze({ ...event, content: "" });
+        this.#text = event.content || this.#text;
+        break;
+      case "hook_session_error":
+        this.#lastError = event.error;
+        break;
+      case "error":
+        // Without a type it is fatal only if the error hook announced it; a skipped image is not.
+        if (event.errorType || event.message === this.#lastError) this.#failure = toError(event);
+        break;
+      case "tool_start":
+        this.#startTool(event);
+        break;
+      case "tool_end":
+        this.#endTool(event);
+        break;
+      case "step_end":
+        this.#endStep(event.step);
+        break;
+      case "turn_end":
+        // A slash command repeats the previous figure.
+        this.#usage = event.usage ??
+          (this.#kind === "prompt" ? this.#meter.read(event) : undefined);
+        break;
+    }
+    return event;
+  }
+
+  /** The status of a turn that the backend ended for this reason. */
+  verdict(reason: string | undefined): Verdict {
+    if (reason === "aborted") return { status: "aborted" };
+    if (reason === "stop_condition" && !this.#failure) return { status: "stopped" };
+    const error = this.#failure ?? this.#hiddenFailure(reason);
+    return error ? { status: "failed", error } : { status: "completed" };
+  }
+
+  summary(
+    status: RunStatus,
+  ): { text: string; turns: number; usage?: Usage; toolCalls: ToolCall[] } {
+    const answered = this.#kind === "prompt" && status === "completed";
+    return {
+      text: this.#text,
+      turns: this.#steps + (answered ? 1 : 0),
+      ...(this.#usage && { usage: this.#usage }),
+      toolCalls: this.#toolCalls,
+    };
+  }
+
+  /** The CLI sends a provider's error as the answer too, just after its error hook. */
+  #isErrorText(text: string): boolean {
+    const error = this.#lastError;
+    return !!error && text.endsWith(error) && text.length <= error.length + ERROR_PREFIX_LENGTH;
+  }
+
+  #hiddenFailure(reason = "completed"): SdkError | undefined {
+    if (reason !== "completed") {
+      return new SdkError("backend", `The backend ended the turn with the reason "${reason}".`);
+    }
+    if (this.#kind === "command") {
+      const refused = /^(Unknown command: |Command \S+ requires an interactive terminal)/;
+      return refused.test(this.#text) ? new UnsupportedError(this.#text) : undefined;
+    }
+    if (this.#text || this.#steps || this.#toolCalls.length || this.#usage?.totalTokens) return;
+    return new SdkError(
+      "empty_turn",
+      "The turn ended empty, without calling the model. The CLI does this when the dependency " +
+        "install that it starts unasked fails: install the workspace's dependencies yourself.",
+    );
+  }
+
+  #startTool({ toolId: id, toolName: name, args }: AgentEvent<"tool_start">): void {
+    this.#ranInStep.add(id);
+    this.#running.set(id, this.#toolCalls.push({ id, name, args, success: false }) - 1);
+  }
+
+  #endTool({ toolId, success, output, error }: AgentEvent<"tool_end">): void {
+    const at = this.#running.get(toolId);
+    if (at === undefined) return;
+    this.#running.delete(toolId);
+    this.#toolCalls[at] = { ...this.#toolCalls[at]!, success, output, error };
+  }
+
+  /** A call that policy forbids has no event of its own: only the step's report shows it. */
+  #endStep({ toolCalls, toolResults }: Step): void {
+    this.#steps++;
+    toolResults.forEach(({ tool, kind, error = "" }, at) => {
+      const call = toolCalls[at];
+      if (kind !== "authorization" || error === REFUSED_BY_CLIENT) return;
+      if (call?.id !== undefined && this.#ranInStep.has(call.id)) return;
+      const args = call?.tool === tool ? call.args : undefined;
+      this.forbidden.push({ tool, args, description: error, reason: "policy" });
+    });
+    this.#ranInStep.clear();
+  }
+}
+
+function toError(event: AgentEvent<"error">): SdkError {
+  const { errorType, message } = event;
+  const known = errorType !== undefined && PROVIDER_KINDS.includes(errorType);
+  const kind = known ? errorType as ErrorKind : errorType ? "unknown" : "backend";
+  return new SdkError(kind, message, { cause: event });
+}

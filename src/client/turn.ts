@@ -1,0 +1,166 @@
+import { LimitError, RequestTimeoutError, SdkError, toSdkError } from "../errors.ts";
+import { deferred, ignore, settlesWithin, startTimer, type Timer } from "../internal/async.ts";
+import type { AgentEvent } from "../protocol/events.ts";
+import type { Params } from "../protocol/method_table.ts";
+import type { Step } from "../protocol/records.ts";
+import { Approvals } from "./approvals.ts";
+import { Edits } from "./edits.ts";
+import type { Link } from "./link.ts";
+import type { RunOptions } from "./options.ts";
+import { Outcome, type TurnKind, type Verdict } from "./outcome.ts";
+import type { RunResult } from "./result.ts";
+
+/** How long an interrupted turn has to settle before its backend is replaced. */
+const SETTLE_MS = 2000;
+const BACKGROUND = { background: true };
+
+/** The request that opens a turn. */
+export interface Opening {
+  readonly kind: TurnKind;
+  readonly method: "prompt";
+  readonly params: Params<"prompt">;
+}
+
+export interface TurnHost {
+  readonly options: RunOptions;
+  readonly edits: "apply" | "review";
+  /** Passes an event on to everyone who watches the run. */
+  emit(event: AgentEvent): void;
+  /** Gives up on a backend that is in no state to take another turn. */
+  retire(reason: SdkError): void;
+}
+
+/** One exchange with a backend, from the request that opens it to its `turnEnd`. */
+export class Turn {
+  readonly approvals: Approvals;
+
+  readonly #link: Link;
+  readonly #host: TurnHost;
+  readonly #opening: Opening;
+  readonly #edits: Edits;
+  readonly #outcome: Outcome;
+  readonly #steps: Step[] = [];
+  readonly #ended = deferred<Verdict>();
+  #phase: "opening" | "open" | "over" = "opening";
+  /** What the turn will be called when it ends, if this side has cut it short. */
+  #interruption: Verdict | undefined;
+  #timer: Timer | undefined;
+
+  constructor(link: Link, opening: Opening, host: TurnHost) {
+    this.#link = link;
+    this.#host = host;
+    this.#opening = opening;
+    this.approvals = new Approvals(link, host.options);
+    this.#edits = new Edits(link, host.edits);
+    this.#outcome = new Outcome(opening.kind, link.usage);
+  }
+
+  /** Runs the turn. Never rejects. */
+  async run(): Promise<Omit<RunResult, "sessionId">> {
+    const link = this.#link;
+    const { method, params } = this.#opening;
+    this.#timer = startTimer(link.timeoutMs, () => {
+      this.#abandon(new RequestTimeoutError("Starting the turn", link.timeoutMs));
+    });
+    link.call(method, params, BACKGROUND).catch((error: SdkError) => {
+      if (this.#phase === "opening") this.fail(error);
+    });
+
+    const verdict = await this.#ended.promise;
+    await settlesWithin(this.approvals.settled(), link.timeoutMs);
+    const { changes, error } = await this.#edits.finish();
+    const final: Verdict = error && !verdict.error ? { status: "failed", error } : verdict;
+    const denied = [...this.approvals.denied, ...this.#outcome.forbidden];
+    return { ...final, ...this.#outcome.summary(verdict.status), denied, changes };
+  }
+
+  /** Takes the event if it belongs to this turn. Events carry no turn id, so order decides. */
+  accept(raw: AgentEvent): boolean {
+    if (this.#phase === "opening" && raw.type === "turn_start") this.#open();
+    if (this.#phase !== "open") return false;
+    if (raw.type === "agent_end") {
+      this.#endWithBackend(raw);
+      return true;
+    }
+
+    const event = this.#outcome.observe(this.#edits.observe(this.approvals.observe(raw)));
+    // Only `turnEnd` ends a turn: the CLI sends `agentEnd` once, when it exits.
+    if (raw.type === "turn_end") this.#end(this.#outcome.verdict(raw.reason));
+    if (event) this.#host.emit(event);
+    if (raw.type === "step_end") this.#decideStep(raw);
+    return true;
+  }
+
+  /** Asks the backend to stop, and replaces it if it has not within two seconds. */
+  interrupt(verdict: Verdict): void {
+    if (this.#phase === "over" || this.#interruption) return;
+    this.#interruption = verdict;
+    this.approvals.close("aborted");
+    this.#link.setPaused(false);
+    clearTimeout(this.#timer);
+    this.#timer = startTimer(SETTLE_MS, () => {
+      this.#abandon(new RequestTimeoutError("Aborting the turn", SETTLE_MS));
+    });
+    if (this.#phase === "open") this.#sendAbort();
+  }
+
+  /** Ends the turn now, because the backend has refused it or is gone. */
+  fail(error: SdkError): void {
+    this.#end({ status: "failed", error });
+  }
+
+  /** Holds the backend back while a consumer is full. A turn that is being cut short must drain. */
+  throttle(full: boolean): void {
+    if (this.#phase === "open" && !this.#interruption) this.#link.setPaused(full);
+  }
+
+  /** Ends the turn now, because it cannot be read any further without running out of memory. */
+  overflow(max: number): void {
+    this.#abandon(new LimitError("The backlog of a slow consumer", "maxBufferedBytes", max));
+  }
+
+  #open(): void {
+    this.#phase = "open";
+    // An abort that reaches the CLI before its `turnStart` leaves it busy for good.
+    if (this.#interruption) this.#sendAbort();
+    else clearTimeout(this.#timer);
+  }
+
+  #sendAbort(): void {
+    // If this fails, the timer replaces the backend.
+    this.#link.call("abort", undefined, BACKGROUND).catch(ignore);
+  }
+
+  async #decideStep({ stepId, step }: AgentEvent<"step_end">): Promise<void> {
+    const { stopWhen } = this.#host.options;
+    try {
+      if (stopWhen) this.#steps.push(step);
+      const stop = Boolean(await stopWhen?.({ step, steps: this.#steps }));
+      if (this.#phase !== "open" || this.#interruption) return;
+      await this.#link.call("stepDecision", { stepId, stop }, BACKGROUND);
+    } catch (thrown) {
+      this.interrupt({ status: "failed", error: toSdkError(thrown, "handler", "stopWhen threw") });
+    }
+  }
+
+  #endWithBackend({ status, reason }: AgentEvent<"agent_end">): void {
+    if (status === "completed") return this.#end(this.#outcome.verdict(reason));
+    this.fail(new SdkError("backend", `The backend shut down in mid-turn (${reason}).`));
+  }
+
+  #abandon(error: SdkError): void {
+    if (this.#phase === "over") return;
+    this.fail(error);
+    this.#host.retire(error);
+  }
+
+  #end(verdict: Verdict): void {
+    if (this.#phase === "over") return;
+    this.#phase = "over";
+    clearTimeout(this.#timer);
+    this.#link.setPaused(false);
+    const final = this.#interruption ?? verdict;
+    this.approvals.close(final.status === "completed" ? "too_late" : "aborted");
+    this.#ended.resolve(final);
+  }
+}

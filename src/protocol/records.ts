@@ -1,0 +1,134 @@
+/** The arguments of a tool call, as the model wrote them. */
+export type ToolArgs = Readonly<Record<string, unknown>>;
+
+/** How a run ended. `stopped` means that `stopWhen` or a step limit ended it early. */
+export type RunStatus = "completed" | "failed" | "aborted" | "stopped";
+
+/** The tokens that one run used. */
+export interface Usage {
+  /** Input and output together. */
+  readonly totalTokens: number;
+  /** Tokens sent to the model, if the backend tells. The CLI does not. */
+  readonly inputTokens?: number;
+  /** Tokens that the model wrote, if the backend tells. The CLI does not. */
+  readonly outputTokens?: number;
+}
+
+/** One round of the agent's loop: a model call, and the tools that it asked for. */
+export interface Step {
+  /** Counted from 1 in each run. */
+  readonly stepNumber: number;
+  /** The model's reasoning, if it gave any. */
+  readonly thought?: string;
+  /** The calls that the model made, whether or not they were allowed. */
+  readonly toolCalls: readonly { id?: string; tool: string; args?: ToolArgs }[];
+  /** What came of each call, in the same order. */
+  readonly toolResults: readonly {
+    tool: string;
+    success: boolean;
+    output?: string;
+    error?: string;
+    kind?: string;
+  }[];
+}
+
+/** An edit to one file. */
+export interface FileChange {
+  /** Names the change in `accept(ids)`. */
+  readonly id: string;
+  /** The file, relative to the workspace unless it lies outside. */
+  readonly filePath: string;
+  /** What happens to the file. */
+  readonly changeType: "create" | "modify" | "delete";
+  /** The whole file before the edit. Known only for edits that are staged for review. */
+  readonly originalContent?: string;
+  /** The whole file after the edit. Known only for edits that are staged for review. */
+  readonly proposedContent?: string;
+}
+
+/** One message of a conversation. */
+export interface Message {
+  /** Unique within one listing. */
+  readonly id: string;
+  /** Who wrote it. */
+  readonly role: "system" | "user" | "assistant" | "tool";
+  /** Its text. */
+  readonly content: string;
+  /** An ISO 8601 time. */
+  readonly timestamp?: string;
+  /** The tools that an assistant message called. */
+  readonly toolCalls?: readonly { id: string; name: string; args: ToolArgs }[];
+}
+
+/** The person who is signed in to the backend. */
+export interface Account {
+  /** The account's id. */
+  readonly id?: string;
+  /** The account's email address. */
+  readonly email?: string;
+  /** The person's name. */
+  readonly name?: string;
+  /** The address of the person's picture. */
+  readonly avatar?: string;
+}
+
+/** What an agent is doing now. */
+export interface AgentState {
+  /** Whether a run is in progress, and whether it waits for an approval. */
+  readonly status: "idle" | "processing" | "waiting_permission";
+  /** The conversation's id. */
+  readonly sessionId: string;
+  /** The model in use. */
+  readonly model: string;
+  /** The folder that the agent works in. */
+  readonly workspace: string;
+  /** The share of the context window that is **left**, from 0 to 100. */
+  readonly contextPercent?: number;
+  /** How many messages the model's context holds. */
+  readonly messageCount: number;
+  /** Who is signed in, if the backend knows. */
+  readonly authenticatedUser?: Account;
+}
+
+/** A tool that an MCP server offers. */
+export interface McpTool {
+  /** The name by which the model calls it. */
+  readonly name: string;
+  /** What it does. */
+  readonly description: string;
+  /** The server that it belongs to. */
+  readonly serverName: string;
+}
+
+/**
+ * The ways to answer a permission request. On the CLI, `*_session` is saved in the workspace and
+ * outlives the process, `*_always_project` is saved in the project's settings, and
+ * `*_always_user` in the user's config.
+ */
+export type DecisionWord =
+  | "allow_once"
+  | "deny_once"
+  | "allow_session"
+  | "deny_session"
+  | "allow_always_project"
+  | "deny_always_project"
+  | "allow_always_user"
+  | "deny_always_user";
+
+/** An image for the model to look at. */
+export interface Image {
+  /** The image's bytes, or those bytes in base64. At most 10 MiB. */
+  readonly data: Uint8Array | string;
+  /** The image's format. */
+  readonly mimeType: "image/png" | "image/jpeg" | "image/gif" | "image/webp";
+  /** A name for the model to know it by. */
+  readonly filename?: string;
+}
+
+/** What the user is looking at. */
+export interface PromptContext {
+  /** Files that the model is told are relevant. It reads them itself. */
+  readonly files?: readonly string[];
+  /** Lines that the model is shown along with the prompt. */
+  readonly selection?: { file: string; startLine: number; endLine: number; text: string };
+}

@@ -1,0 +1,7 @@
+/** What every method and notification name begins with. */
+export const PREFIX = "autohand.";
+
+/** A name as the tables hold it: without the prefix. */
+export function shortName(name: string): string {
+  return name.startsWith(PREFIX) ? name.slice(PREFIX.length) : name;
+}

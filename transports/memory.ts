@@ -1,0 +1,78 @@
+/**
+ * The transport to a backend inside this process.
+ *
+ * @module
+ */
+
+import {
+  ConfigError,
+  messageOf,
+  type SdkError,
+  toSdkError,
+  TransportClosedError,
+} from "../src/errors.ts";
+import { abortable, deferred } from "../src/internal/async.ts";
+import { Mailbox } from "../src/internal/mailbox.ts";
+import type { Backend, BackendConnection, Connection, Transport } from "../src/transport.ts";
+
+/**
+ * Connects to a backend in this process. Messages are copied through JSON, so the two sides share
+ * nothing and see just what they would over a pipe.
+ *
+ * @example
+ * ```ts
+ * import { Agent } from "@isohand/sdk";
+ * import { memory } from "@isohand/sdk/memory";
+ * import { fakeCli } from "@isohand/sdk/testing";
+ *
+ * await using agent = await Agent.create({ transport: memory(fakeCli(["Hello."])) });
+ * console.log((await agent.run("Say hello")).text);
+ * ```
+ */
+export function memory(backend: Backend): Transport {
+  if (typeof backend?.serve !== "function") {
+    throw new ConfigError("memory() needs a backend, such as fakeCli(): an object with serve().");
+  }
+  return {
+    async connect(session, signal): Promise<Connection> {
+      signal.throwIfAborted();
+      const [near, far] = connectedPair();
+      try {
+        await abortable(Promise.resolve(backend.serve(far, structuredClone(session))), signal);
+      } catch (error) {
+        await near.close();
+        throw signal.aborted ? error : toSdkError(error, "startup", "The backend did not start");
+      }
+      return near;
+    },
+  };
+}
+
+function connectedPair(): [Connection, BackendConnection] {
+  const closed = deferred<SdkError>();
+  let ended: SdkError | undefined;
+  const close = (reason?: SdkError): Promise<void> => {
+    closed.resolve(ended ??= reason ?? new TransportClosedError("The connection was closed."));
+    for (const mailbox of mailboxes) mailbox.end();
+    return Promise.resolve();
+  };
+  const mailboxes = [new Mailbox(() => close()), new Mailbox(() => close())] as const;
+
+  const end = (inbox: Mailbox, outbox: Mailbox): BackendConnection => ({
+    readable: inbox.readable,
+    writable: new WritableStream({
+      write(message): Promise<void> | undefined {
+        if (ended) throw ended;
+        try {
+          return outbox.put(JSON.parse(JSON.stringify(message)));
+        } catch (cause) {
+          close(new TransportClosedError(`A message is not JSON: ${messageOf(cause)}`, { cause }));
+          throw ended;
+        }
+      },
+    }),
+    closed: closed.promise,
+    close,
+  });
+  return [end(mailboxes[0], mailboxes[1]), end(mailboxes[1], mailboxes[0])];
+}
