@@ -1,0 +1,57 @@
+import { messageOf, StartupError } from "../../src/errors.ts";
+import { isRecord } from "../../src/internal/json.ts";
+import type { SessionOptions } from "../../src/session_options.ts";
+import type { Connection, Logger } from "../../src/transport.ts";
+import { ProcessConnection } from "./connection.ts";
+import { Diagnostics } from "./diagnostics.ts";
+import { planLaunch } from "./launch.ts";
+import type { StdioOptions } from "./options.ts";
+import { onWindows } from "./platform.ts";
+import { PrivateDir } from "./private_dir.ts";
+import { ProcessTree } from "./process_tree.ts";
+import { type Redact, redactor } from "./redact.ts";
+import { loadSpawner } from "./spawner.ts";
+import { throughShim } from "./windows_shim.ts";
+
+/** What the system's terse reasons mean, given that the file and the workspace were found. */
+const REMEDIES: Readonly<Record<string, string>> = {
+  ENOENT: "Check that it exists, and so does the interpreter named on its first line.",
+  EACCES: "Check that this user may execute it and enter the workspace.",
+  E2BIG: "Shorten args or env.",
+};
+
+/** Plans a launch, and runs it as a connection. */
+export async function connect(
+  options: StdioOptions,
+  session: SessionOptions,
+  signal: AbortSignal,
+  logger: Logger | undefined,
+): Promise<Connection> {
+  const spawner = await loadSpawner();
+  signal.throwIfAborted();
+  // The CLI reads its files again whenever it attaches a session, so they last as long as it does.
+  const files = new PrivateDir(spawner, logger);
+  try {
+    const launch = planLaunch(options, session, files);
+    const redact = redactor(launch.secrets);
+    const tree = await ProcessTree.spawn(spawner, onWindows ? throughShim(launch) : launch)
+      .catch((error: unknown) => Promise.reject(spawnError(launch.file, error, redact)));
+    const connection = new ProcessConnection(tree, {
+      maxMessageBytes: options.maxMessageBytes,
+      diagnostics: new Diagnostics(redact, logger),
+      cleanUp: () => files.remove(),
+    });
+    if (!signal.aborted) return connection;
+    await connection.abandon();
+    throw signal.reason;
+  } catch (error) {
+    await files.remove();
+    throw error;
+  }
+}
+
+function spawnError(file: string, cause: unknown, redact: Redact): StartupError {
+  const remedy = (isRecord(cause) && REMEDIES[String(cause.code)]) || "";
+  const message = `Could not start the Autohand CLI at ${file}: ${messageOf(cause)}. ${remedy}`;
+  return new StartupError(redact(message.trim()), { cause });
+}

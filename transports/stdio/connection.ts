@@ -1,0 +1,157 @@
+import { type SdkError, toSdkError, TransportClosedError } from "../../src/errors.ts";
+import { deferred, ignore, settlesWithin } from "../../src/internal/async.ts";
+import { encodeLine, NdjsonDecoder } from "../../src/rpc/framing.ts";
+import type { Connection } from "../../src/transport.ts";
+import type { Diagnostics } from "./diagnostics.ts";
+import { Inbox } from "./inbox.ts";
+import type { ProcessTree } from "./process_tree.ts";
+import type { Exit } from "./spawner.ts";
+
+/** The CLI allows itself 2.5 s to wind down after the end of its input. */
+const WIND_DOWN_MS = 3000;
+/** A pipe mostly breaks because the process is exiting, and the exit is the better explanation. */
+const BROKEN_PIPE_MS = 500;
+/** How long to wait for pipes that a stray descendant holds: many turns, lest a stall use it up. */
+const DRAIN_TURNS = 10;
+const DRAIN_TURN_MS = 50;
+
+export interface ProcessOptions {
+  readonly maxMessageBytes: number | undefined;
+  readonly diagnostics: Diagnostics;
+  /** Runs once the processes have gone, before the connection counts as closed. Never rejects. */
+  readonly cleanUp: () => Promise<void>;
+}
+
+/** Why a connection began to end. */
+interface Ending {
+  readonly graceMs: number;
+  /** What happened, unless the child simply exited. */
+  readonly what?: string;
+  readonly cause?: unknown;
+}
+
+/** A process that speaks NDJSON on its pipes, as a connection. */
+export class ProcessConnection implements Connection {
+  readonly readable: ReadableStream<readonly unknown[]>;
+  readonly writable: WritableStream<unknown>;
+  readonly closed: Promise<SdkError>;
+
+  readonly #tree: ProcessTree;
+  readonly #options: ProcessOptions;
+  readonly #inbox: Inbox;
+  readonly #ending = deferred<Ending>();
+  #isEnding = false;
+  #exit: Exit | undefined;
+  /** A failure on this side, which outranks however the child then exits. */
+  #failure: SdkError | undefined;
+  #interruptWrite: (reason: SdkError) => void = ignore;
+
+  constructor(tree: ProcessTree, options: ProcessOptions) {
+    const { child } = tree;
+    const { maxMessageBytes, diagnostics } = options;
+    this.#tree = tree;
+    this.#options = options;
+    this.#inbox = new Inbox(
+      new NdjsonDecoder({ maxMessageBytes, onNoise: (text) => diagnostics.noise(text) }),
+      (error) => this.#fail(error),
+      () => this.close(),
+    );
+    this.readable = this.#inbox.readable;
+    this.writable = new WritableStream({
+      write: (message) => this.#write(message),
+      close: () => this.close(),
+      abort: () => this.close(),
+    });
+
+    child.exited.then((exit) => {
+      this.#exit = exit;
+      this.#end({ graceMs: 0 });
+    });
+    const output = this.#inbox.fill(child.stdout);
+    output.then(() => this.#pipeBroke("The Autohand CLI closed its output."));
+    this.closed = this.#run(Promise.all([output, diagnostics.drain(child.stderr)]));
+  }
+
+  async close(): Promise<void> {
+    this.#end({ graceMs: WIND_DOWN_MS, what: "The connection was closed." });
+    await this.closed;
+  }
+
+  /** Ends the connection without time to wind down, for a child that has done no work yet. */
+  async abandon(): Promise<void> {
+    this.#end({ graceMs: 0 });
+    await this.closed;
+  }
+
+  async #write(message: unknown): Promise<void> {
+    if (this.#isEnding) throw await this.closed;
+    let line: string;
+    try {
+      line = encodeLine(message);
+    } catch (error) {
+      // A stream takes no more after one rejected write, so the connection cannot go on.
+      this.#fail(toSdkError(error, "config", "A message could not be written as JSON"));
+      throw await this.closed;
+    }
+    await new Promise<void>((resolve, reject) => {
+      this.#interruptWrite = reject;
+      this.#tree.child.write(line).then(resolve, (cause: unknown) => {
+        this.#pipeBroke("The Autohand CLI stopped reading its input.", cause);
+        this.closed.then(reject);
+      });
+    });
+  }
+
+  async #pipeBroke(what: string, cause?: unknown): Promise<void> {
+    if (this.#isEnding || await settlesWithin(this.#tree.child.exited, BROKEN_PIPE_MS)) return;
+    this.#end({ graceMs: 0, what, cause });
+  }
+
+  #fail(error: SdkError): void {
+    this.#failure ??= error;
+    this.#end({ graceMs: 0 });
+  }
+
+  #end(ending: Ending): void {
+    this.#isEnding = true;
+    this.#ending.resolve(ending);
+  }
+
+  /** The one way down, whoever began it. */
+  async #run(drained: Promise<unknown>): Promise<SdkError> {
+    const ending = await this.#ending.promise;
+    this.#inbox.unthrottle();
+    await this.#tree.end(ending.graceMs);
+    for (let turn = 0; turn < DRAIN_TURNS; turn++) {
+      if (await settlesWithin(drained, DRAIN_TURN_MS)) break;
+    }
+    this.#tree.child.release();
+    await drained;
+    await this.#options.cleanUp();
+
+    const reason = this.#failure ?? this.#explain(ending);
+    this.#interruptWrite(reason);
+    this.#inbox.close();
+    return reason;
+  }
+
+  #explain({ what, cause }: Ending): TransportClosedError {
+    const { tail, lastLines } = this.#options.diagnostics;
+    const sentences = [
+      what,
+      describeExit(this.#exit),
+      lastLines && `Its stderr ended:\n${lastLines}`,
+    ];
+    return new TransportClosedError(sentences.filter(Boolean).join(" "), {
+      ...this.#exit,
+      ...cause === undefined ? {} : { cause },
+      stderr: tail,
+    });
+  }
+}
+
+function describeExit(exit: Exit | undefined): string {
+  if (!exit) return "The Autohand CLI could not be stopped.";
+  if (exit.signal) return `The Autohand CLI was ended by ${exit.signal}.`;
+  return `The Autohand CLI exited with code ${exit.exitCode}.`;
+}

@@ -1,0 +1,27 @@
+import process from "node:process";
+
+/** One listener serves them all, so that many agents raise no warning about leaking listeners. */
+const cleanups = new Set<() => void>();
+
+/** `Deno.exit()` skips the `exit` event of `process`, but fires `unload` on the global object. */
+const denoGlobal = "Deno" in globalThis ? globalThis as unknown as EventTarget : undefined;
+
+function runCleanups(): void {
+  const due = [...cleanups].reverse();
+  cleanups.clear();
+  for (const cleanup of due) cleanup();
+}
+
+/** Runs `cleanup`, newest first, if this process exits. Returns a way to call it off. */
+export function onHostExit(cleanup: () => void): () => void {
+  if (cleanups.size === 0) {
+    process.on("exit", runCleanups);
+    denoGlobal?.addEventListener("unload", runCleanups);
+  }
+  cleanups.add(cleanup);
+  return () => {
+    if (!cleanups.delete(cleanup) || cleanups.size > 0) return;
+    process.off("exit", runCleanups);
+    denoGlobal?.removeEventListener("unload", runCleanups);
+  };
+}

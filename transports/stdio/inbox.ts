@@ -1,0 +1,83 @@
+import { LimitError, type SdkError, toSdkError } from "../../src/errors.ts";
+import { ignore } from "../../src/internal/async.ts";
+import type { NdjsonDecoder } from "../../src/rpc/framing.ts";
+
+/** How much may pile up unread while a process that is ending can no longer be held back. */
+const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
+
+/** Turns a child's stdout into batches of messages, no faster than they are read. */
+export class Inbox {
+  readonly readable: ReadableStream<readonly unknown[]>;
+  readonly #decoder: NdjsonDecoder;
+  readonly #onFailure: (error: SdkError) => void;
+  #controller!: ReadableStreamDefaultController<readonly unknown[]>;
+  #state: "open" | "failed" | "closed" = "open";
+  #throttled = true;
+  #unreadBytes = 0;
+  #wake = ignore;
+
+  constructor(
+    decoder: NdjsonDecoder,
+    onFailure: (error: SdkError) => void,
+    onCancel: () => Promise<void>,
+  ) {
+    this.#decoder = decoder;
+    this.#onFailure = onFailure;
+    this.readable = new ReadableStream({
+      start: (controller) => void (this.#controller = controller),
+      pull: () => {
+        this.#unreadBytes = 0;
+        this.#wake();
+      },
+      cancel: () => {
+        this.#state = "closed";
+        return onCancel();
+      },
+    });
+  }
+
+  /** Reads `stdout` to its end. After a failure or a cancel, what comes is discarded. */
+  async fill(stdout: AsyncIterable<Uint8Array>): Promise<void> {
+    for await (const chunk of stdout) {
+      this.#deliver((batch) => {
+        if (this.#isFull()) this.#unreadBytes += chunk.length;
+        if (this.#unreadBytes > MAX_UNREAD_BYTES) {
+          throw new LimitError("Output unread at shutdown", "maxUnreadBytes", MAX_UNREAD_BYTES);
+        }
+        this.#decoder.push(chunk, batch);
+      });
+      while (this.#throttled && this.#isFull()) {
+        await new Promise<void>((resolve) => this.#wake = resolve);
+      }
+    }
+    this.#deliver((batch) => this.#decoder.end(batch));
+  }
+
+  /** Stops holding the child back, so that it can exit and its pipe be emptied. */
+  unthrottle(): void {
+    this.#throttled = false;
+    this.#wake();
+  }
+
+  /** Closes the stream behind what is waiting in it. */
+  close(): void {
+    if (this.#state !== "closed") this.#controller.close();
+    this.#state = "closed";
+  }
+
+  #isFull(): boolean {
+    return (this.#controller.desiredSize ?? 0) <= 0;
+  }
+
+  #deliver(decode: (batch: unknown[]) => void): void {
+    if (this.#state !== "open") return;
+    const batch: unknown[] = [];
+    try {
+      decode(batch);
+    } catch (error) {
+      this.#state = "failed";
+      this.#onFailure(toSdkError(error, "protocol", "The CLI's output could not be read"));
+    }
+    if (batch.length > 0) this.#controller.enqueue(batch);
+  }
+}

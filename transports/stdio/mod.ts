@@ -1,0 +1,81 @@
+/**
+ * Runs the Autohand CLI as a child process, on Node, Deno and Bun.
+ *
+ * @module
+ */
+
+import { checkOptions } from "../../src/internal/options.ts";
+import type { Transport } from "../../src/transport.ts";
+import { findCliRules, stdioRules } from "./options.ts";
+import type { FindCliOptions, StdioOptions } from "./options.ts";
+
+export type { FindCliOptions, StdioOptions };
+
+// The rest is imported on first use: `node:fs` and its like are slow to load, above all on Deno.
+
+/**
+ * A transport that starts one CLI process for each connection.
+ *
+ * Closing a connection ends the CLI's input, then sends SIGTERM, then SIGKILL, and ends the
+ * commands that the CLI started too. So does a host that exits without closing. A host that is
+ * killed, or under Deno dies of an uncaught error, leaves the CLI to exit at the end of its input.
+ *
+ * Under Deno, `--allow-env --allow-read --allow-run` is enough, with `--allow-write` for
+ * `instructions` or `systemPrompt`. They can be narrowed:
+ *
+ * | Permission | Needed for | Without it |
+ * | --- | --- | --- |
+ * | `--allow-env` | Merging `env`, and hiding secrets in logs | A `StartupError` |
+ * | `--allow-run=CLI` | Starting the CLI | A `StartupError` |
+ * | `--allow-read=CLI` | Searching for the CLI | Name it in `cliPath` or `AUTOHAND_CLI_PATH` |
+ * | `--allow-read=TMP --allow-write=TMP` | `instructions`, `systemPrompt` | A `StartupError` |
+ * | `--allow-run` | Ending the CLI's commands; removing files after a kill | Only the CLI is ended |
+ * | `--allow-all` | Finding, on Linux, detached commands whose parent has gone | They run on |
+ *
+ * @example
+ * ```ts
+ * import { Agent } from "@isohand/sdk";
+ * import { stdio } from "@isohand/sdk/stdio";
+ *
+ * await using agent = await Agent.create({ transport: stdio({ cwd: "." }) });
+ * console.log((await agent.run("Summarise this project")).text);
+ * ```
+ *
+ * @param options Where and how to start the CLI.
+ * @returns A transport, which has started nothing yet.
+ * @throws {ConfigError} If an option is unknown or of the wrong kind.
+ */
+export function stdio(options: StdioOptions = {}): Transport {
+  checkOptions("stdio()", options, stdioRules);
+  const checked = { ...options };
+  return {
+    async connect(session, signal, logger) {
+      const { connect } = await import("./connect.ts");
+      return connect(checked, session, signal, logger);
+    },
+  };
+}
+
+/**
+ * Finds the CLI that {@linkcode stdio} would start: `cliPath`, else `AUTOHAND_CLI_PATH`, else
+ * `autohand` in `~/.autohand/bin` or on `PATH`. A path that was named is never passed over.
+ *
+ * @example
+ * ```ts
+ * import { findCli } from "@isohand/sdk/stdio";
+ *
+ * console.log(await findCli());
+ * ```
+ *
+ * @param options Where to look.
+ * @returns The CLI's absolute path.
+ * @throws {StartupError} If there is none that can be run. The message says how to get one.
+ */
+export async function findCli(options: FindCliOptions = {}): Promise<string> {
+  checkOptions("findCli()", options, findCliRules);
+  const [{ locateCli }, { mergeEnv }] = await Promise.all([
+    import("./find_cli.ts"),
+    import("./env.ts"),
+  ]);
+  return locateCli(options.cliPath, mergeEnv(options.env));
+}

@@ -1,0 +1,18 @@
+import { type Stats, statSync } from "node:fs";
+import process from "node:process";
+
+export const onWindows: boolean = process.platform === "win32";
+
+/** Whether Deno refused something for want of a permission. Its message names the flag. */
+export function isNotPermitted(error: unknown): boolean {
+  return error instanceof Error && error.name === "NotCapable";
+}
+
+/** What is at `path`. It is `"hidden"` when Deno may not look, which need not stop a spawn. */
+export function inspect(path: string): Stats | "missing" | "hidden" {
+  try {
+    return statSync(path, { throwIfNoEntry: false }) ?? "missing";
+  } catch (error) {
+    return isNotPermitted(error) ? "hidden" : "missing";
+  }
+}

@@ -1,0 +1,77 @@
+import { readdirSync, readFileSync } from "node:fs";
+import process from "node:process";
+import type { Spawner } from "./spawner.ts";
+
+/** A living process. */
+export interface ProcessEntry {
+  readonly pid: number;
+  readonly parent: number;
+  readonly group: number;
+  /** When it started. A pid may be used again, but not with the same start. */
+  readonly started: string;
+  /** Whether it is an orphan that inherited the mark. Known only from /proc. */
+  readonly marked?: boolean;
+}
+
+/**
+ * Every living process on a Unix system, or `undefined` if they cannot be listed. `mark` is a
+ * `NAME=value` to look for in the environment of orphans.
+ */
+export function listProcesses(spawner: Spawner, mark: string): ProcessEntry[] | undefined {
+  return (process.platform === "linux" ? fromProc(mark) : undefined) ?? fromPs(spawner);
+}
+
+function fromProc(mark: string): ProcessEntry[] | undefined {
+  const table = new Map<number, ProcessEntry>();
+  try {
+    for (const name of readdirSync("/proc")) {
+      const entry = /^\d+$/.test(name) ? readStat(Number(name)) : undefined;
+      if (entry) table.set(entry.pid, entry);
+    }
+  } catch {
+    // It is not mounted, or this is Deno without --allow-all.
+  }
+  const host = table.get(process.pid);
+  if (!host) return undefined;
+
+  // An orphan passes to init or to a subreaper, which can only be the host or its ancestor.
+  const adopters = new Set([1]);
+  let ancestor: ProcessEntry | undefined = host;
+  for (; ancestor && !adopters.has(ancestor.pid); ancestor = table.get(ancestor.parent)) {
+    adopters.add(ancestor.pid);
+  }
+  return [...table.values()].map((entry) => ({
+    ...entry,
+    marked: adopters.has(entry.parent) && Number(entry.started) > Number(host.started) &&
+      readProc(entry.pid, "environ").split("\0").includes(mark),
+  }));
+}
+
+function readStat(pid: number): ProcessEntry | undefined {
+  const stat = readProc(pid, "stat");
+  // The name before these fields may itself hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const [state, parent, group] = fields;
+  const started = fields[19];
+  if (!started || state === "Z") return undefined;
+  return { pid, parent: Number(parent), group: Number(group), started };
+}
+
+/** Empty if the process has gone, or is another user's. */
+function readProc(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+function fromPs(spawner: Spawner): ProcessEntry[] | undefined {
+  const columns = ["pid", "ppid", "pgid", "stat", "lstart"].flatMap((name) => ["-o", `${name}=`]);
+  return spawner.runSync("/bin/ps", ["-A", ...columns])?.trim().split("\n").flatMap((line) => {
+    const [pid, parent, group, state, ...started] = line.trim().split(/\s+/);
+    if (!state || state.startsWith("Z")) return [];
+    const ids = { pid: Number(pid), parent: Number(parent), group: Number(group) };
+    return { ...ids, started: started.join(" ") };
+  });
+}
