@@ -15,6 +15,7 @@
  */
 
 export { Agent } from "./src/agent/agent.ts";
+export type { Automode, AutomodeOptions } from "./src/client/automode.ts";
 export { Client } from "./src/client/client.ts";
 export type { Controls } from "./src/client/controls.ts";
 export type {

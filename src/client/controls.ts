@@ -1,6 +1,9 @@
-import { aCount, checkOptions } from "../internal/options.ts";
+import { aCount, aName, checkOptions, checkValue } from "../internal/options.ts";
 import type { AgentState, Message } from "../protocol/records.ts";
 import type { Changes } from "./result.ts";
+import { type Automode, automode } from "./automode.ts";
+import { RUN_RULES, type RunOptions } from "./options.ts";
+import type { Run } from "./run.ts";
 import type { Session } from "./session.ts";
 
 const sessions = new WeakMap<Controls, Session>();
@@ -16,6 +19,11 @@ export function sessionOf(owner: Controls): Session {
 
 /** What a `Client` and an `Agent` can both do. */
 export abstract class Controls implements AsyncDisposable {
+  /** Repeats a task until the model declares it done. */
+  get automode(): Automode {
+    return automode(sessionOf(this));
+  }
+
   /** The stored conversation's id, which another agent can resume. Empty until started. */
   get sessionId(): string {
     return sessionOf(this).sessionId;
@@ -41,6 +49,20 @@ export abstract class Controls implements AsyncDisposable {
   async getMessages(options: { readonly limit?: number } = {}): Promise<Message[]> {
     checkOptions("getMessages", options, { limit: aCount });
     return (await sessionOf(this).call("getMessages", options)).messages;
+  }
+
+  /**
+   * Runs a slash command, such as `/skills list`. One that is unknown, or needs a terminal, fails
+   * with the kind `unsupported`.
+   */
+  command(line: string, options: RunOptions = {}): Run {
+    checkValue("The command", line, aName);
+    checkOptions("A command", options, RUN_RULES);
+    const message = line.trim().replace(/^\/?/, "/");
+    return sessionOf(this).submit(
+      { kind: "command", method: "prompt", params: { message } },
+      options,
+    );
   }
 
   /** Fails the runs that are left, and resolves once the backend has gone. Safe to call twice. */

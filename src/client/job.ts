@@ -9,7 +9,7 @@ import type { Link } from "./link.ts";
 import { callListener } from "./listener.ts";
 import type { AgentOptions, Decision, RunOptions } from "./options.ts";
 import type { Verdict } from "./outcome.ts";
-import type { RunResult } from "./result.ts";
+import type { Changes, RunResult } from "./result.ts";
 import { type Opening, Turn } from "./turn.ts";
 
 const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
@@ -21,6 +21,8 @@ export interface JobHost {
   /** A backend that can take a turn now. */
   linkForTurn(): Promise<Link>;
   retire(link: Link, reason: SdkError): void;
+  /** Takes note of edits that must be decided before the next run. */
+  holdFor(changes: Changes): void;
   /** Passes an event to the agent's own listener and observers. */
   publish(event: AgentEvent, onError: (thrown: unknown) => void): void;
   warn(message: string): void;
@@ -74,8 +76,8 @@ export class Job {
   }
 
   /** Runs the job, now that it is first in the queue. Never rejects. */
-  async execute(): Promise<RunResult> {
-    if (this.#done.signal.aborted) return this.result;
+  async execute(): Promise<void> {
+    if (this.#done.signal.aborted) return;
     const { timeoutMs } = this.options;
     const timer = startTimer(timeoutMs, () => {
       this.#interrupt({ status: "failed", error: new RequestTimeoutError("The run", timeoutMs!) });
@@ -94,7 +96,6 @@ export class Job {
       this.fail(toSdkError(thrown, "backend", "The run could not start"));
     }
     clearTimeout(timer);
-    return this.result;
   }
 
   abort(): Promise<RunResult> {
@@ -139,7 +140,8 @@ export class Job {
     if (this.#done.signal.aborted) return;
     this.#done.abort();
     const { sessionId } = this.#host;
-    const { status, error } = outcome;
+    const { status, error, changes } = outcome;
+    if (changes.pending) this.#host.holdFor(changes);
     this.#emit(deepFreeze({
       type: "agent_end",
       status,

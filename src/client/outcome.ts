@@ -1,26 +1,29 @@
 import { type ErrorKind, SdkError, UnsupportedError } from "../errors.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { RunStatus, Step, Usage } from "../protocol/records.ts";
-import type { Denial, ToolCall } from "./result.ts";
+import { AutomodeOutcome } from "./automode_outcome.ts";
+import type { Denial, RunResult, ToolCall } from "./result.ts";
 import type { UsageMeter } from "./usage.ts";
 
 /** What opened a turn, which decides how its end is read. */
-export type TurnKind = "prompt" | "command";
+export type TurnKind = "prompt" | "command" | "automode";
 
-export interface Verdict {
-  readonly status: RunStatus;
-  readonly error?: SdkError;
-}
+export type Verdict = Pick<RunResult, "status" | "stopReason" | "error">;
 
-const PROVIDER_KINDS: readonly string[] = [
-  "auth",
-  "payment",
-  "model",
-  "context",
-  "rate_limit",
-  "server",
-  "network",
-] satisfies ErrorKind[];
+/** Kinds by the error hook's `code`, and by the `errorType` that the CLI guesses from the text. */
+const PROVIDER_KINDS: ReadonlyMap<string | undefined, ErrorKind> = new Map([
+  ...(["auth", "payment", "model", "context", "rate_limit", "server", "network"] as const)
+    .map((kind) => [kind, kind] as const),
+  ["auth_failed", "auth"],
+  ["payment_required", "payment"],
+  ["model_not_found", "model"],
+  ["access_denied", "model"],
+  ["context_overflow", "context"],
+  ["rate_limited", "rate_limit"],
+  ["server_error", "server"],
+  ["network_error", "network"],
+  ["timeout", "network"],
+]);
 /** The longest emoji and space that the CLI puts before an error's text. */
 const ERROR_PREFIX_LENGTH = 6;
 const REFUSED_BY_CLIENT = "Tool execution skipped by user.";
@@ -32,6 +35,7 @@ export class Outcome {
 
   readonly #kind: TurnKind;
   readonly #meter: UsageMeter;
+  readonly #automode: AutomodeOutcome | undefined;
   readonly #toolCalls: ToolCall[] = [];
   readonly #running = new Map<string, number>();
   readonly #ranInStep = new Set<string>();
@@ -39,11 +43,13 @@ export class Outcome {
   #steps = 0;
   #usage: Usage | undefined;
   #lastError: string | undefined;
+  #lastCode: string | undefined;
   #failure: SdkError | undefined;
 
   constructor(kind: TurnKind, meter: UsageMeter) {
     this.#kind = kind;
     this.#meter = meter;
+    this.#automode = kind === "automode" ? new AutomodeOutcome(meter) : undefined;
   }
 
   /** Takes every event, and returns it as users should see it, if they should. */
@@ -59,10 +65,13 @@ export class Outcome {
         break;
       case "hook_session_error":
         this.#lastError = event.error;
+        this.#lastCode = event.code ?? this.#lastCode;
         break;
       case "error":
         // Without a type it is fatal only if the error hook announced it; a skipped image is not.
-        if (event.errorType || event.message === this.#lastError) this.#failure = toError(event);
+        if (event.errorType || event.message === this.#lastError) {
+          this.#failure = toError(event, this.#lastCode);
+        }
         break;
       case "tool_start":
         this.#startTool(event);
@@ -79,13 +88,17 @@ export class Outcome {
           (this.#kind === "prompt" ? this.#meter.read(event) : undefined);
         break;
     }
+    this.#automode?.observe(event);
     return event;
   }
 
   /** The status of a turn that the backend ended for this reason. */
   verdict(reason: string | undefined): Verdict {
     if (reason === "aborted") return { status: "aborted" };
-    if (reason === "stop_condition" && !this.#failure) return { status: "stopped" };
+    if (this.#automode) return this.#automode.verdict(this.#failure);
+    if (reason === "stop_condition" && !this.#failure) {
+      return { status: "stopped", stopReason: "stop_when" };
+    }
     const error = this.#failure ?? this.#hiddenFailure(reason);
     return error ? { status: "failed", error } : { status: "completed" };
   }
@@ -98,6 +111,7 @@ export class Outcome {
       text: this.#text,
       turns: this.#steps + (answered ? 1 : 0),
       ...(this.#usage && { usage: this.#usage }),
+      ...this.#automode?.summary(),
       toolCalls: this.#toolCalls,
     };
   }
@@ -150,9 +164,8 @@ export class Outcome {
   }
 }
 
-function toError(event: AgentEvent<"error">): SdkError {
+function toError(event: AgentEvent<"error">, hookCode: string | undefined): SdkError {
   const { errorType, message } = event;
-  const known = errorType !== undefined && PROVIDER_KINDS.includes(errorType);
-  const kind = known ? errorType as ErrorKind : errorType ? "unknown" : "backend";
-  return new SdkError(kind, message, { cause: event });
+  const kind = PROVIDER_KINDS.get(hookCode) ?? PROVIDER_KINDS.get(errorType);
+  return new SdkError(kind ?? (errorType ? "unknown" : "backend"), message, { cause: event });
 }

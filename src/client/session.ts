@@ -98,8 +98,7 @@ export class Session implements JobHost {
     job.result.then(() => this.#jobs.delete(job));
     this.#queue = this.#queue.then(async () => {
       this.#active = job;
-      const { changes } = await job.execute();
-      if (changes.pending) this.#lastChanges = changes;
+      await job.execute();
       this.#active = undefined;
     });
     return toRun(job);
@@ -118,6 +117,10 @@ export class Session implements JobHost {
   publish(event: AgentEvent, onError: (thrown: unknown) => void): void {
     for (const observer of this.#observers) observer.pushNewest(event);
     callListener(this.options.onEvent, event, onError);
+  }
+
+  holdFor(changes: Changes): void {
+    this.#lastChanges = changes;
   }
 
   warn(message: string): void {

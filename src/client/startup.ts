@@ -70,10 +70,18 @@ function refuseUnconfigured(model: string): void {
   throw new StartupError("The CLI has no model provider. Run `autohand --setup` to choose one.");
 }
 
-/** Always sent, because a mode saved in the CLI's config would otherwise approve things unasked. */
+/** Always sent, so that the agent's option and not a saved setting decides what runs unasked. */
 async function applyPermissionMode(link: Link, { permissionMode }: SessionOptions): Promise<void> {
+  const mode = permissionMode ?? "interactive";
   try {
-    await link.call("permissionModeSet", { mode: permissionMode ?? "interactive" });
+    const { previousMode } = await link.call("permissionModeSet", { mode });
+    // A CLI that was launched unrestricted goes on approving everything, whatever it answers here.
+    if (previousMode !== "unrestricted" || mode === "unrestricted") return;
+    throw new StartupError(
+      "The CLI was launched unrestricted, so it would approve everything without asking. Remove " +
+        "permissions.mode from its config and from the workspace's .autohand/settings.local.json, " +
+        'or pass permissionMode: "unrestricted".',
+    );
   } catch (error) {
     if (permissionMode !== undefined || !(error instanceof UnsupportedError)) throw error;
   }

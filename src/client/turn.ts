@@ -1,4 +1,10 @@
-import { LimitError, RequestTimeoutError, SdkError, toSdkError } from "../errors.ts";
+import {
+  LimitError,
+  RequestTimeoutError,
+  SdkError,
+  toSdkError,
+  TransportClosedError,
+} from "../errors.ts";
 import { deferred, ignore, settlesWithin, startTimer, type Timer } from "../internal/async.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { Params } from "../protocol/method_table.ts";
@@ -15,11 +21,9 @@ const SETTLE_MS = 2000;
 const BACKGROUND = { background: true };
 
 /** The request that opens a turn. */
-export interface Opening {
-  readonly kind: TurnKind;
-  readonly method: "prompt";
-  readonly params: Params<"prompt">;
-}
+export type Opening =
+  | { kind: Exclude<TurnKind, "automode">; method: "prompt"; params: Params<"prompt"> }
+  | { kind: "automode"; method: "automode.start"; params: Params<"automode.start"> };
 
 export interface TurnHost {
   readonly options: RunOptions;
@@ -99,7 +103,8 @@ export class Turn {
     this.#link.setPaused(false);
     clearTimeout(this.#timer);
     this.#timer = startTimer(SETTLE_MS, () => {
-      this.#abandon(new RequestTimeoutError("Aborting the turn", SETTLE_MS));
+      const message = "The backend was replaced, as it had not stopped 2 s after an abort.";
+      this.#abandon(new TransportClosedError(message));
     });
     if (this.#phase === "open") this.#sendAbort();
   }

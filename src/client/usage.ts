@@ -16,4 +16,9 @@ export class UsageMeter {
     this.#total = known ? this.#total + totalTokens : NaN;
     return known ? { totalTokens } : undefined;
   }
+
+  /** Notes that a figure was missed, after which none can be trusted. */
+  lose(): number {
+    return this.#total = NaN;
+  }
 }

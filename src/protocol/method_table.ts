@@ -42,6 +42,7 @@ const attached = returns<Result<"session.attach">>(() => ({
 /** Every method that the SDK calls, by its name on the wire. */
 const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
   prompt: returns(() => ({})),
+  "automode.start": returns(() => ({})),
   abort: receipt,
   stepDecision: receipt,
   permissionAcknowledged: receipt,

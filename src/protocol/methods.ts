@@ -1,5 +1,12 @@
 import type { PermissionMode } from "../session_options.ts";
-import type { AgentState, DecisionWord, Image, Message, PromptContext } from "./records.ts";
+import type {
+  AgentState,
+  AutomodeLimits,
+  DecisionWord,
+  Image,
+  Message,
+  PromptContext,
+} from "./records.ts";
 
 /** The params and result of each method, by its name on the wire without `autohand.`. */
 export interface Methods {
@@ -44,6 +51,12 @@ export interface Methods {
       skippedCount: number;
       errors?: readonly { changeId: string; error: string }[];
     };
+  };
+
+  /** Opens a turn that repeats a task until the model declares it done. */
+  "automode.start": {
+    params: AutomodeLimits & { prompt: string; useWorktree?: boolean };
+    result: object;
   };
 
   /** What the agent is doing. */

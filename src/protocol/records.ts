@@ -132,3 +132,15 @@ export interface PromptContext {
   /** Lines that the model is shown along with the prompt. */
   readonly selection?: { file: string; startLine: number; endLine: number; text: string };
 }
+
+/** When auto-mode ends, and how often it commits. */
+export interface AutomodeLimits {
+  /** The most iterations. The CLI's default is 50. */
+  readonly maxIterations?: number | undefined;
+  /** The text that, anywhere in an answer, means that the task is done. Default: `DONE`. */
+  readonly completionPromise?: string | undefined;
+  /** Makes a git commit after every so many iterations. The CLI's default is 5. */
+  readonly checkpointInterval?: number | undefined;
+  /** The longest run, in minutes. The CLI's default is 120. */
+  readonly maxRuntime?: number | undefined;
+}

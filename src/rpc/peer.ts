@@ -19,8 +19,6 @@ export interface PeerHandlers {
   onError?(error: RpcError): void;
   /** A value that is not JSON-RPC, or answers a request that is no longer awaited. */
   onStray?(message: unknown): void;
-  /** A batch that was read, although the peer is paused, because a response was awaited. */
-  onOverrun?(batch: readonly unknown[]): void;
 }
 
 export interface CallOptions {
@@ -150,7 +148,6 @@ export class Peer {
         }
         const { done, value: batch } = await reader.read();
         if (done) return this.#end(await this.#connection.closed);
-        if (this.#paused) this.#handlers.onOverrun?.(batch);
         for (const message of batch) this.#receive(message);
       }
     } catch (error) {

@@ -23,7 +23,7 @@ export function join(leftHandlers = {}, rightHandlers = {}) {
 
   const sides = [leftHandlers, rightHandlers].map((handlers, index) => {
     const decoder = new NdjsonDecoder();
-    const heard = { notifications: [], errors: [], strays: [], overruns: [] };
+    const heard = { notifications: [], errors: [], strays: [] };
     let inbox;
     const readable = new ReadableStream({ start: (controller) => inbox = controller });
     const writable = new WritableStream({
@@ -49,7 +49,6 @@ export function join(leftHandlers = {}, rightHandlers = {}) {
         onNotification: (method, params) => heard.notifications.push([method, params]),
         onError: (error) => heard.errors.push(error),
         onStray: (message) => heard.strays.push(message),
-        onOverrun: (batch) => heard.overruns.push(batch),
         ...handlers,
       }),
     };

@@ -12,7 +12,7 @@ async function pausedLink() {
   link.left.peer.pause();
   link.left.inject(note("held"));
   await idle();
-  link.left.heard.notifications.length = link.left.heard.overruns.length = 0;
+  link.left.heard.notifications.length = 0;
   return { ...link, calls: server.calls };
 }
 
@@ -32,16 +32,14 @@ describe("Peer.pause", () => {
     left.peer.resume();
     await idle();
     expect(seen).toEqual(["a", "b", "c"]);
-    expect(left.heard.overruns).toEqual([]);
   });
 
-  test("reads on while a response is awaited, reports the overrun, then holds again", async () => {
-    const { left, right, calls } = await pausedLink();
+  test("reads on while a response is awaited, then holds again", async () => {
+    const { left, calls } = await pausedLink();
     const result = left.peer.request("ask");
     await idle();
     calls[0].resolve("answer");
     expect(await result).toBe("answer");
-    expect(left.heard.overruns).toEqual([[note("held")], right.sent]);
 
     left.inject(note("later"));
     await idle();
@@ -59,7 +57,6 @@ describe("Peer.pause", () => {
     left.peer.resume();
     expect(await result).toBe("answer");
     expect(methods(left)).toEqual(["held"]);
-    expect(left.heard.overruns).toEqual([]);
   });
 
   test("holds again, after the read in flight, when the request is given up", async () => {

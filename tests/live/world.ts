@@ -1,0 +1,126 @@
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { text as readBody } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { stdio } from "@isohand/sdk/stdio";
+
+/** The CLI refuses a second round of tools unless the model gives a thought of some length. */
+const THOUGHT = "I have read the previous results, and they tell me what the next step should be.";
+
+/** A loopback server that plays a script as an OpenAI-style model. Other paths go to `routes`. */
+export async function modelServer(script, routes = {}) {
+  const replies = script[Symbol.iterator]();
+  const calls = [];
+  let lastId = 0;
+
+  async function complete(body, headers) {
+    calls.push({ ...body, headers });
+    const { value = { error: { status: 400, message: "The script has ended." } } } = replies.next();
+    const messages = body.messages.map(({ role, content }) => (
+      { role, content: typeof content === "string" ? content : JSON.stringify(content) }
+    ));
+    const given = typeof value === "function" ? await value({ messages }) : value;
+    const reply = typeof given === "string" ? { text: given } : given;
+    if (reply.error) return [reply.error.status, { error: { message: reply.error.message } }];
+    const tool_calls = reply.tools?.map(({ name, args = {} }) => (
+      {
+        id: `call_${++lastId}`,
+        type: "function",
+        function: { name, arguments: JSON.stringify(args) },
+      }
+    ));
+    const content = tool_calls ? JSON.stringify({ thought: THOUGHT }) : reply.text;
+    return [200, {
+      id: "completion",
+      choices: [{
+        message: { role: "assistant", content, tool_calls },
+        finish_reason: tool_calls ? "tool_calls" : "stop",
+      }],
+      usage: { prompt_tokens: 100, completion_tokens: 20, total_tokens: 120 },
+    }];
+  }
+
+  const server = createServer(async (request, response) => {
+    const body = await readBody(request).catch(() => "");
+    const [status, json] = request.url.endsWith("/chat/completions") && body
+      ? await complete(JSON.parse(body), request.headers)
+      : [request.url in routes ? 200 : 404, routes[request.url] ?? {}];
+    response.writeHead(status, { "content-type": "application/json" });
+    response.end(typeof json === "string" ? json : JSON.stringify(json));
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  return { url: `http://127.0.0.1:${server.address().port}`, calls };
+}
+
+/** A throwaway home and workspace, in which the real CLI can reach only a scripted model. */
+export async function world(script = [], { files = {}, config = {}, routes = {} } = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "isohand-live-")));
+  onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
+  const { url, calls } = await modelServer(script, routes);
+  const home = join(root, "home", ".autohand");
+  const cwd = join(root, "workspace");
+  const configPath = join(home, "config.json");
+  const put = (path, contents) => {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, contents);
+  };
+
+  mkdirSync(cwd);
+  for (const [path, contents] of Object.entries(files)) put(join(cwd, path), contents);
+  const settings = {
+    provider: "openai",
+    openai: { apiKey: "key-from-the-config", model: "gpt-4o-mini", baseUrl: url },
+    auth: { token: "placeholder", expiresAt: "2999-01-01T00:00:00Z" },
+    agent: { autoMemory: false, sessionRetryDelay: 1 },
+    sync: { enabled: false },
+    telemetry: { enabled: false },
+    autoReport: { enabled: false },
+    ...config,
+  };
+  put(configPath, JSON.stringify(settings));
+
+  const env = {
+    HOME: join(root, "home"),
+    AUTOHAND_HOME: home,
+    AUTOHAND_CONFIG: undefined,
+    AUTOHAND_API_URL: url,
+    AUTOHAND_AUTH_URL: url,
+    AUTOHAND_AUTH_API_URL: url,
+    AUTOHAND_MODELS_URL: url,
+    AUTOHAND_OFFLINE: "1",
+    AUTOHAND_SKIP_PING: "1",
+    AUTOHAND_SKIP_UPDATE_CHECK: "1",
+    AUTOHAND_DISABLE_AUTO_REPORT: "1",
+  };
+  const launch = (options = {}) => stdio({ cwd, ...options, env: { ...env, ...options.env } });
+  const read = (path) =>
+    existsSync(join(cwd, path)) ? readFileSync(join(cwd, path), "utf8") : undefined;
+  return {
+    root,
+    home,
+    cwd,
+    configPath,
+    settings,
+    env,
+    url,
+    calls,
+    put,
+    read,
+    launch,
+    transport: launch(),
+  };
+}

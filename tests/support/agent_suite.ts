@@ -1,0 +1,217 @@
+import { expect, test } from "vitest";
+import { AgentRunError, ConfigError } from "@isohand/sdk";
+import { call, collect, gate, open, rejection, shell, typesOf, write } from "./helpers.ts";
+
+/**
+ * What an agent does on every backend. `setUp(script, files)` gives a `transport` whose model plays
+ * the script, and `read(path)` for the workspace's disk.
+ */
+export function agentSuite(setUp) {
+  async function start(script, options = {}, files = {}) {
+    const { transport, read } = await setUp(script, files);
+    return { agent: await open({ transport, ...options }), transport, read };
+  }
+  const allow = { onPermission: () => true };
+  const heard = (messages) => messages.map((message) => message.content).join("\n");
+
+  test("two turns share a conversation, and each has its own usage", async () => {
+    const { agent } = await start([
+      "Noted.",
+      ({ messages }) => heard(messages).includes("number is 42") ? "42" : "No idea.",
+    ]);
+    const run = agent.send("My number is 42");
+    const events = await collect(run);
+    expect(events[0].type).toBe("turn_start");
+    expect(typesOf(events).slice(-2)).toEqual(["turn_end", "agent_end"]);
+    expect(events.at(-1)).toMatchObject({ status: "completed", sessionId: agent.sessionId });
+    const done = { status: "completed", turns: 1, usage: { totalTokens: 120 } };
+    expect(await run.wait()).toMatchObject({ ...done, text: "Noted." });
+    expect(await agent.run("Which number?")).toMatchObject({ ...done, text: "42" });
+  });
+
+  test("a read runs without asking", async () => {
+    const script = [call("read_file", { path: "notes.txt" }), "Read it."];
+    const { agent } = await start(script, {}, { "notes.txt": "buy milk\n" });
+    expect(await agent.run("Read the notes")).toMatchObject({
+      turns: 2,
+      usage: { totalTokens: 240 },
+      denied: [],
+      toolCalls: [{ name: "read_file", success: true, output: expect.stringMatching(/buy milk/) }],
+    });
+  });
+
+  test("an allowed command runs, and a denied one does not", async () => {
+    const { agent } = await start([shell("echo one", "one\n"), "Ran.", shell("echo two"), "No."], {
+      onPermission: (request) => request.args.command === "echo one",
+    });
+    const allowed = await agent.run("Run the first");
+    expect(allowed.toolCalls).toMatchObject([{ output: expect.stringMatching(/^one$/m) }]);
+    expect(await agent.run("Run the second")).toMatchObject({
+      status: "completed",
+      toolCalls: [],
+      denied: [{ tool: "run_command", args: { command: "echo two" }, reason: "refused" }],
+    });
+  });
+
+  test("without a handler a write is denied", async () => {
+    const { agent, read } = await start([write("a.txt", "alpha\n"), "Could not."]);
+    const { denied } = await agent.run("Go on");
+    expect(denied).toMatchObject([{ tool: "write_file", reason: "no_handler" }]);
+    expect(read("a.txt")).toBeUndefined();
+  });
+
+  test("an approved edit is on disk, and the model reads it back", async () => {
+    const script = [write("a.txt", "alpha\n"), call("read_file", { path: "a.txt" }), "Done."];
+    const { agent, read } = await start(script, allow);
+    const { toolCalls, changes } = await agent.run("Go on");
+    expect(read("a.txt")).toBe("alpha\n");
+    expect(toolCalls[1]).toMatchObject({ success: true, output: expect.stringMatching(/alpha/) });
+    expect(changes).toMatchObject({
+      pending: false,
+      files: [{ filePath: "a.txt", changeType: "create" }],
+    });
+    await expect(changes.reject()).rejects.toThrow(ConfigError);
+  });
+
+  test("parallel calls each ask with their own tool and arguments", async () => {
+    const tools = [
+      { name: "write_file", args: { path: "a.txt", contents: "first" } },
+      { name: "delete_path", args: { path: "old.txt" } },
+      { name: "write_file", args: { path: "b.txt", contents: "second" } },
+    ];
+    const asked = [];
+    const onPermission = (
+      { tool, args },
+    ) => (asked.push({ name: tool, args }), tool !== "delete_path");
+    const { agent, read } = await start([{ tools }, "Done."], { onPermission }, { "old.txt": "x" });
+    await agent.run("Go on");
+    expect(asked).toEqual(tools);
+    expect(["a.txt", "old.txt", "b.txt"].map(read)).toEqual(["first", "x", "second"]);
+  });
+
+  test("a request can be answered by hand", async () => {
+    const { agent, read } = await start([write("a.txt", "alpha"), "Done."]);
+    const run = agent.send("Go on", { onPermission: "manual" });
+    for await (const event of run) {
+      if (event.type !== "permission_request") continue;
+      expect((await agent.getState()).status).toBe("waiting_permission");
+      await run.respond(event.requestId, true);
+    }
+    expect(read("a.txt")).toBe("alpha");
+  });
+
+  test("reviewed edits wait for a decision, and hold up the next run", async () => {
+    const both = { tools: [...write("a.txt", "alpha").tools, ...write("b.txt", "beta").tools] };
+    const script = [both, "Staged.", write("c.txt", "gamma"), "Staged again.", "Free."];
+    const { agent, read } = await start(script, { ...allow, edits: "review" });
+
+    const { changes } = await agent.run("Go on");
+    expect(changes.files).toMatchObject([
+      { filePath: "a.txt", changeType: "create", proposedContent: "alpha" },
+      { filePath: "b.txt", changeType: "create", proposedContent: "beta" },
+    ]);
+    expect(read("a.txt")).toBeUndefined();
+    expect(await rejection(agent.run("Next"))).toMatchObject({ kind: "undecided_changes" });
+    await changes.accept([changes.files[1].id]);
+    expect(["a.txt", "b.txt"].map(read)).toEqual([undefined, "beta"]);
+
+    await (await agent.run("Again")).changes.reject();
+    expect((await agent.run("Next")).text).toBe("Free.");
+    expect(read("c.txt")).toBeUndefined();
+  });
+
+  test("an abort during a model call ends the run, and the next one works", async () => {
+    const slow = gate();
+    const { agent } = await start([slow.reply, "Still here."]);
+    const run = agent.send("Think");
+    await slow.reached;
+    expect((await run.abort()).status).toBe("aborted");
+    expect((await run.wait()).status).toBe("aborted");
+    expect((await agent.run("Hello")).text).toBe("Still here.");
+  });
+
+  test("an abort at any moment after send leaves the agent usable", async () => {
+    const answer = ({ messages }) =>
+      /Ping \d+$/.test(messages.findLast((m) => m.role === "user").content.trim())
+        ? "Pong."
+        : new Promise(() => {});
+    const { agent } = await start(Array(40).fill(answer));
+    for (const microtasks of [0, 1, 3, 6, 12, 50]) {
+      const run = agent.send("Think");
+      for (let tick = 0; tick < microtasks; tick++) await undefined;
+      expect((await run.abort()).status).toBe("aborted");
+      expect((await agent.run(`Ping ${microtasks}`)).text).toBe("Pong.");
+    }
+  });
+
+  test("an abort while a request is open denies it and tells the handler", async () => {
+    const asking = gate();
+    let signal;
+    const onPermission = (_, context) => (signal = context.signal, asking.reply());
+    const { agent, read } = await start([write("a.txt", "alpha")], { onPermission });
+    const run = agent.send("Go on");
+    await asking.reached;
+    const result = await run.abort();
+    asking.release(true);
+    expect(result).toMatchObject({ status: "aborted", denied: [{ reason: "aborted" }] });
+    expect(signal.aborted).toBe(true);
+    expect((await agent.getState()).status).toBe("idle");
+    expect(read("a.txt")).toBeUndefined();
+  });
+
+  test("a 401 fails the run, and its text is not the answer", async () => {
+    const refusal = { error: { status: 401, message: "Incorrect API key provided" } };
+    const { agent } = await start([refusal, "Working now."]);
+    const run = agent.send("Hello");
+    const events = await collect(run);
+    const error = await rejection(run.wait());
+    expect(error).toBeInstanceOf(AgentRunError);
+    expect(error).toMatchObject({ kind: "auth", result: { status: "failed", text: "" } });
+    expect(error.message).toContain("Incorrect API key provided");
+    expect(events.filter((event) => event.delta || event.content)).toEqual([]);
+    expect(events.at(-1)).toMatchObject({ status: "failed", error: { kind: "auth" } });
+    expect((await agent.run("Again")).text).toBe("Working now.");
+  });
+
+  test("stopWhen ends the run after a step", async () => {
+    const script = [call("read_file", { path: "a" }), call("read_file", { path: "b" }), "Next."];
+    const { agent } = await start(script, {}, { a: "1", b: "2" });
+    const result = await agent.run("Look", { stopWhen: ({ steps }) => steps.length === 2 });
+    expect(result).toMatchObject({ status: "stopped", turns: 2, text: "" });
+    expect((await agent.run("Go on")).text).toBe("Next.");
+  });
+
+  test("restricted mode denies without asking, and says so", async () => {
+    const options = { ...allow, permissionMode: "restricted" };
+    const { agent, read } = await start([write("a.txt", "alpha"), "Could not."], options);
+    const { denied } = await agent.run("Go on");
+    expect(denied).toMatchObject([{ tool: "write_file", reason: "policy" }]);
+    expect(read("a.txt")).toBeUndefined();
+  });
+
+  test("unrestricted mode writes without asking", async () => {
+    const options = { permissionMode: "unrestricted" };
+    const { agent, read } = await start([write("a.txt", "alpha"), "Done."], options);
+    expect((await agent.run("Go on")).denied).toEqual([]);
+    expect(read("a.txt")).toBe("alpha");
+  });
+
+  test("a prompt that begins with a slash reaches the model as text", async () => {
+    const { agent } = await start([
+      ({ messages }) => heard(messages).includes("/help is a folder") ? "I see." : "What?",
+    ]);
+    expect((await agent.run(" /help is a folder")).text).toBe("I see.");
+  });
+
+  test("another agent resumes the conversation by its id", async () => {
+    const { agent, transport } = await start([
+      "Noted.",
+      ({ messages }) => heard(messages).includes("number is 42") ? "42" : "No idea.",
+    ]);
+    const { sessionId } = await agent.run("My number is 42");
+    await agent.close();
+    const next = await open({ transport, sessionId });
+    expect(await next.run("Which number?")).toMatchObject({ text: "42", sessionId });
+    await expect(open({ transport, sessionId: "nope" })).rejects.toThrow(/resume.*"nope"/);
+  });
+}
