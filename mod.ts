@@ -32,6 +32,8 @@ export type {
 export { AgentRunError } from "./src/client/result.ts";
 export type { Changes, Denial, RunResult, ToolCall } from "./src/client/result.ts";
 export { Run } from "./src/client/run.ts";
+export { type Tool, tool, type ToolOptions } from "./src/client/tool.ts";
+export type { JsonSchema, StandardSchema } from "./src/schema/resolve.ts";
 export {
   ConfigError,
   LimitError,
@@ -47,5 +49,11 @@ export type { ErrorKind, ErrorSummary } from "./src/errors.ts";
 export type { AgentEvent, EventFields } from "./src/protocol/events.ts";
 export type { Methods } from "./src/protocol/methods.ts";
 export type * from "./src/protocol/records.ts";
-export type { PermissionMode, SessionOptions } from "./src/session_options.ts";
+export type {
+  PermissionMode,
+  SessionOptions,
+  Skill,
+  SubAgent,
+  ToolDeclaration,
+} from "./src/session_options.ts";
 export type { Backend, BackendConnection, Connection, Logger, Transport } from "./src/transport.ts";

@@ -1,4 +1,3 @@
-import { abortable } from "../internal/async.ts";
 import { aName, checkOptions, checkValue } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { Methods } from "../protocol/methods.ts";
@@ -35,7 +34,7 @@ export class Client extends Controls {
   /** Checks the options, and starts nothing. */
   constructor(options: AgentOptions) {
     super();
-    attachSession(this, new Session("An agent", options));
+    attachSession(this, new Session(options));
   }
 
   /** Resolves when the backend is ready, or rejects with the reason why it is not. */
@@ -69,7 +68,6 @@ export class Client extends Controls {
   async request(method: string, params?: object, options: RequestOptions = {}): Promise<unknown> {
     checkValue("The method", method, aName);
     checkOptions("A request", options, REQUEST_RULES);
-    const link = await abortable(sessionOf(this).link(), options.signal);
-    return link.request(shortName(method), params, options);
+    return await sessionOf(this).request(shortName(method), params, options);
   }
 }

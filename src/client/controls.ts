@@ -1,6 +1,7 @@
 import { aCount, aName, checkOptions, checkValue } from "../internal/options.ts";
 import type { AgentState, Message } from "../protocol/records.ts";
 import type { Changes } from "./result.ts";
+import { type PermissionMode, SESSION_RULES } from "../session_options.ts";
 import { type Automode, automode } from "./automode.ts";
 import { RUN_RULES, type RunOptions } from "./options.ts";
 import type { Run } from "./run.ts";
@@ -63,6 +64,40 @@ export abstract class Controls implements AsyncDisposable {
       { kind: "command", method: "prompt", params: { message } },
       options,
     );
+  }
+
+  /**
+   * Uses another model from the next run on. The backend is started again on the same conversation,
+   * once the runs sent so far have ended.
+   */
+  async setModel(model: string): Promise<void> {
+    checkValue("The model", model, SESSION_RULES.model);
+    await sessionOf(this).restart({ model });
+  }
+
+  /** Uses another temperature from the next run on, in the same way as `setModel`. */
+  async setTemperature(temperature: number): Promise<void> {
+    checkValue("The temperature", temperature, SESSION_RULES.temperature);
+    await sessionOf(this).restart({ temperature });
+  }
+
+  /** Turns plan mode on or off, at once. */
+  async setPlanMode(planMode: boolean): Promise<void> {
+    checkValue("Plan mode", planMode, SESSION_RULES.planMode);
+    await sessionOf(this).setModes({ planMode });
+  }
+
+  /** Changes when tools need approval, at once. */
+  async setPermissionMode(permissionMode: PermissionMode): Promise<void> {
+    checkValue("The permission mode", permissionMode, SESSION_RULES.permissionMode);
+    await sessionOf(this).setModes({ permissionMode });
+  }
+
+  /** Begins a new conversation once the runs sent so far have ended. The old one stays stored. */
+  async reset(): Promise<{ sessionId: string }> {
+    // The CLI's own reset goes on writing to the old session, which a resume would bring back.
+    await sessionOf(this).restart({}, "new");
+    return { sessionId: this.sessionId };
   }
 
   /** Fails the runs that are left, and resolves once the backend has gone. Safe to call twice. */

@@ -4,23 +4,31 @@ import { deepFreeze } from "../internal/json.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { notWaiting } from "./approvals.ts";
 import { Audience } from "./audience.ts";
+import { changesConversation } from "./conversation.ts";
 import { appliedChanges } from "./edits.ts";
 import type { Link } from "./link.ts";
 import { callListener } from "./listener.ts";
 import type { AgentOptions, Decision, RunOptions } from "./options.ts";
 import type { Verdict } from "./outcome.ts";
 import type { Changes, RunResult } from "./result.ts";
+import type { Toolbox } from "./toolbox.ts";
 import { type Opening, Turn } from "./turn.ts";
 
 const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
+
+/** The request that opens a job's turn, or a way to work it out once the job's time has come. */
+export type Plan = Opening | ((link: Link) => Promise<Opening>);
 
 /** What a job needs of the session that it belongs to. */
 export interface JobHost {
   readonly options: AgentOptions;
   readonly sessionId: string;
+  readonly toolbox: Toolbox;
   /** A backend that can take a turn now. */
   linkForTurn(): Promise<Link>;
   retire(link: Link, reason: SdkError): void;
+  /** Finds out which conversation the backend has now. Never rejects. */
+  refreshId(link: Link): Promise<void>;
   /** Takes note of edits that must be decided before the next run. */
   holdFor(changes: Changes): void;
   /** Passes an event to the agent's own listener and observers. */
@@ -40,16 +48,16 @@ export class Job {
   signalled = false;
 
   readonly #host: JobHost;
-  readonly #opening: Opening;
+  readonly #plan: Plan;
   readonly #result = deferred<RunResult>();
   /** Fires when the job is over, which may be before it has a turn. */
   readonly #done = new AbortController();
   #turn: Turn | undefined;
 
-  constructor(host: JobHost, opening: Opening, options: RunOptions) {
+  constructor(host: JobHost, plan: Plan, options: RunOptions) {
     const agent = host.options;
     this.#host = host;
-    this.#opening = opening;
+    this.#plan = plan;
     this.result = this.#result.promise;
     this.options = {
       ...options,
@@ -84,14 +92,19 @@ export class Job {
     });
     try {
       const link = await abortable(this.#host.linkForTurn(), this.#done.signal);
+      const plan = this.#plan;
+      const opening = typeof plan === "function" ? await plan(link) : plan;
       this.#done.signal.throwIfAborted();
-      this.#turn = new Turn(link, this.#opening, {
+      this.#turn = new Turn(link, opening, {
         options: this.options,
         edits: this.#host.options.edits ?? "apply",
+        toolbox: this.#host.toolbox,
         emit: (event) => this.#emit(event),
         retire: (reason) => this.#host.retire(link, reason),
       });
-      this.#finish(await this.#turn.run());
+      const outcome = await this.#turn.run();
+      if (changesConversation(opening)) await this.#host.refreshId(link);
+      this.#finish(outcome);
     } catch (thrown) {
       this.fail(toSdkError(thrown, "backend", "The run could not start"));
     }

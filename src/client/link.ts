@@ -25,6 +25,11 @@ export class Link {
   readonly ready: Promise<AgentEvent<"agent_start">>;
   readonly closed: Promise<SdkError>;
 
+  /** The backend approves everything by itself, and cannot be made to ask again. */
+  approvesAll = false;
+  /** After how many steps a turn is stopped, if that is known. */
+  maxSteps: number | undefined;
+
   readonly #peer: Peer;
   #alive = true;
 
@@ -65,19 +70,9 @@ export class Link {
     return checkResult(method, await result);
   }
 
-  /** Calls a method of the table. A backend that lacks it gives an `UnsupportedError`. */
-  async call<M extends Method>(
-    method: M,
-    params: Params<M>,
-    options?: CallOptions,
-  ): Promise<Result<M>> {
-    try {
-      return await this.request(method, params, options) as Result<M>;
-    } catch (error) {
-      if (!(error instanceof RpcError) || error.code !== RpcCode.methodNotFound) throw error;
-      const message = `This backend does not support ${method}. If it is the CLI, upgrade it.`;
-      throw new UnsupportedError(message, { cause: error });
-    }
+  /** Calls a method of the table. */
+  call<M extends Method>(method: M, params: Params<M>, options?: CallOptions): Promise<Result<M>> {
+    return asCall(method, this.request(method, params, options));
   }
 
   /** Holds the backend back, or lets it go on. */
@@ -89,5 +84,19 @@ export class Link {
   close(reason?: SdkError): Promise<void> {
     this.#alive = false;
     return this.#peer.close(reason);
+  }
+}
+
+/** Types the result of a request. A backend that lacks the method gives an `UnsupportedError`. */
+export async function asCall<M extends Method>(
+  method: M,
+  request: Promise<unknown>,
+): Promise<Result<M>> {
+  try {
+    return await request as Result<M>;
+  } catch (error) {
+    if (!(error instanceof RpcError) || error.code !== RpcCode.methodNotFound) throw error;
+    const message = `This backend does not support ${method}. If it is the CLI, upgrade it.`;
+    throw new UnsupportedError(message, { cause: error });
   }
 }

@@ -16,6 +16,7 @@ import type { AgentEvent } from "../protocol/events.ts";
 import type { DecisionWord, Image, PromptContext, Step } from "../protocol/records.ts";
 import { SESSION_RULES, type SessionOptions } from "../session_options.ts";
 import type { Logger, Transport } from "../transport.ts";
+import type { Tool } from "./tool.ts";
 
 /**
  * An answer to a permission request. `true` and `false` apply once; `alternative` runs that command
@@ -55,7 +56,7 @@ export interface Handlers {
 }
 
 /** The options of an `Agent` or a `Client`. */
-export interface AgentOptions extends SessionOptions, Handlers {
+export interface AgentOptions extends Omit<SessionOptions, "tools">, Handlers {
   /** Where the agent runs. */
   readonly transport: Transport;
   /**
@@ -65,6 +66,10 @@ export interface AgentOptions extends SessionOptions, Handlers {
   readonly edits?: "apply" | "review" | undefined;
   /** A stored conversation to go on with. */
   readonly sessionId?: string | undefined;
+  /** Goes on with this workspace's latest conversation, or begins one if there is none. */
+  readonly continueSession?: boolean | undefined;
+  /** Functions of yours that the model can call. Make them with `tool()`. */
+  readonly tools?: readonly Tool[] | undefined;
   /**
    * The longest that the start, a request or a run may take. Default: 60 s for the first two, and
    * no limit for a run.
@@ -124,6 +129,8 @@ export const AGENT_RULES: Rules<AgentOptions> = {
   transport: withMethods('a transport, such as stdio() from "@isohand/sdk/stdio"', "connect"),
   edits: oneOf("apply", "review"),
   sessionId: aName,
+  continueSession: aBoolean,
+  tools: listOf(withMethods("the result of tool()", "prepare")),
   timeoutMs: aDuration,
   maxBufferedBytes: aCount,
   logger: withMethods("an object with debug and warn methods, such as console", "debug", "warn"),

@@ -93,11 +93,11 @@ export class Outcome {
   }
 
   /** The status of a turn that the backend ended for this reason. */
-  verdict(reason: string | undefined): Verdict {
+  verdict(reason: string | undefined, outOfSteps = false): Verdict {
     if (reason === "aborted") return { status: "aborted" };
     if (this.#automode) return this.#automode.verdict(this.#failure);
     if (reason === "stop_condition" && !this.#failure) {
-      return { status: "stopped", stopReason: "stop_when" };
+      return { status: "stopped", stopReason: outOfSteps ? "max_steps" : "stop_when" };
     }
     const error = this.#failure ?? this.#hiddenFailure(reason);
     return error ? { status: "failed", error } : { status: "completed" };

@@ -1,56 +1,73 @@
-import { messageOf, SdkError, TransportClosedError, TransportNotStartedError } from "../errors.ts";
-import { abortable, deferred, ignore } from "../internal/async.ts";
+import {
+  ConfigError,
+  messageOf,
+  RequestTimeoutError,
+  SdkError,
+  TransportClosedError,
+} from "../errors.ts";
+import { abortable, ignore } from "../internal/async.ts";
 import { checkOptions } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
-import type { Method, Params, Result } from "../protocol/method_table.ts";
+import { type Method, type Params, type Result, slowMsOf } from "../protocol/method_table.ts";
 import { SESSION_RULES, type SessionOptions } from "../session_options.ts";
 import type { Logger } from "../transport.ts";
 import { Approvals } from "./approvals.ts";
+import { Backends } from "./backends.ts";
+import { type Conversation, findDurableId } from "./conversation.ts";
 import { EventQueue } from "./event_queue.ts";
-import { Job, type JobHost } from "./job.ts";
-import type { Link } from "./link.ts";
+import { Job, type JobHost, type Plan } from "./job.ts";
+import { asCall, type Link } from "./link.ts";
 import { callListener, safeLogger } from "./listener.ts";
+import { changeModes, leavesPlanMode, type Modes } from "./modes.ts";
 import { AGENT_RULES, type AgentOptions, type RequestOptions, type RunOptions } from "./options.ts";
 import type { Changes } from "./result.ts";
 import { type Run, toRun } from "./run.ts";
 import { startBackend } from "./startup.ts";
-import type { Opening } from "./turn.ts";
+import { Toolbox } from "./toolbox.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
-/** One conversation: its queue of runs, its observers, and the backend that serves it just now. */
+/** One conversation: its settings, its queue of work and its observers, across its backends. */
 export class Session implements JobHost {
   readonly options: AgentOptions;
-  /** The durable id, once there is one. */
-  sessionId: string;
+  readonly toolbox: Toolbox;
 
   readonly #logger: Logger;
-  readonly #settings: SessionOptions;
   readonly #observers = new Set<EventQueue>();
   readonly #jobs = new Set<Job>();
-  /** Fires with the reason when the session is closed or its backend dies. */
-  readonly #life = new AbortController();
-  /** Resolves when nothing of the session is left running. */
-  readonly #gone = deferred();
-  #started = false;
-  #link: Link | undefined;
-  #launching: Promise<Link> | undefined;
-  /** Resolves when every backend that was given up has gone. */
-  #retiring: Promise<unknown> = Promise.resolve();
+  readonly #backends = new Backends({
+    launch: (signal) => this.#launch(signal),
+    onDeath: (reason) => this.#end(reason),
+  });
+  #settings: SessionOptions;
+  #conversation: Conversation;
   #queue: Promise<unknown> = Promise.resolve();
   #active: Job | undefined;
+  /** Work that has the backend to itself just now. Never rejects. */
+  #blocker: Promise<unknown> | undefined;
   /** Answers requests that come outside any run, as from a scheduled prompt. */
   #idleApprovals: Approvals | undefined;
   #lastChanges: Changes | undefined;
+  #gone: Promise<void> | undefined;
 
-  constructor(owner: string, options: AgentOptions) {
-    checkOptions(owner, options, AGENT_RULES, ["transport"]);
+  constructor(options: AgentOptions) {
+    checkOptions("An agent", options, AGENT_RULES, ["transport"]);
+    const { sessionId, continueSession, tools, ...rest } = options;
+    if (sessionId !== undefined && continueSession) {
+      throw new ConfigError('An agent takes "sessionId" or "continueSession", not both.');
+    }
     this.options = { ...options };
-    this.sessionId = options.sessionId ?? "";
+    this.toolbox = new Toolbox(tools);
     this.#logger = safeLogger(options.logger);
+    this.#conversation = sessionId ? { sessionId } : continueSession ? "latest" : "new";
     this.#settings = Object.fromEntries(
-      Object.entries(options).filter(([name]) => Object.hasOwn(SESSION_RULES, name)),
+      Object.entries(rest).filter(([name]) => Object.hasOwn(SESSION_RULES, name)),
     );
+  }
+
+  /** The durable id, once there is one. */
+  get sessionId(): string {
+    return typeof this.#conversation === "object" ? this.#conversation.sessionId : "";
   }
 
   /** Staged edits that hold up the next run. */
@@ -58,42 +75,93 @@ export class Session implements JobHost {
     return this.#lastChanges?.pending ? this.#lastChanges : undefined;
   }
 
-  async start(): Promise<void> {
-    this.#started = true;
-    try {
-      await this.link();
-    } catch (error) {
-      this.#started = false;
-      throw error;
-    }
+  start(): Promise<void> {
+    return this.#backends.start();
   }
 
-  /** The backend. One that was retired is replaced; one that died is not. */
-  link(): Promise<Link> {
-    if (this.#life.signal.aborted) return Promise.reject(this.#life.signal.reason);
-    if (!this.#started) return Promise.reject(new TransportNotStartedError());
-    if (this.#link) return Promise.resolve(this.#link);
-    return this.#launching ??= this.#launch().finally(() => this.#launching = undefined);
+  /** The backend, once it is free to answer. A request's time does not run while it waits here. */
+  async link(): Promise<Link> {
+    while (this.#blocker) await this.#blocker;
+    return this.#backends.link();
   }
 
-  linkForTurn(): Promise<Link> {
-    if (!this.pendingChanges) return this.link();
-    const message = "The last run's edits are still staged, and another run would discard them. " +
-      "Call accept() or reject() on result.changes or agent.pendingChanges first.";
-    return Promise.reject(new SdkError("undecided_changes", message));
+  /** Calls any method. A slow one waits for the runs sent before it, whose approvals it would block. */
+  async request(method: string, params: unknown, options: RequestOptions = {}): Promise<unknown> {
+    const { signal } = options;
+    const slowMs = slowMsOf(method);
+    if (!slowMs) return (await abortable(this.link(), signal)).request(method, params, options);
+    const work = this.exclusive((link) => {
+      signal?.throwIfAborted();
+      return this.block(link, method, params, options.timeoutMs);
+    });
+    return abortable(work, signal);
   }
 
-  async call<M extends Method>(
+  /** Calls a method of the table. */
+  call<M extends Method>(
     method: M,
     params: Params<M>,
-    options: RequestOptions = {},
+    options?: RequestOptions,
   ): Promise<Result<M>> {
-    return (await abortable(this.link(), options.signal)).call(method, params, options);
+    return asCall(method, this.request(method, params, options));
+  }
+
+  /** Calls a slow method from work whose time has come, holding other requests back meanwhile. */
+  block(link: Link, method: string, params: unknown, timeoutMs?: number): Promise<unknown> {
+    timeoutMs ??= Math.max(slowMsOf(method) ?? 0, link.timeoutMs);
+    const request = link.request(method, params, { timeoutMs }).catch((error: unknown) => {
+      // It is still at work, and would let every later request time out too.
+      if (error instanceof RequestTimeoutError) this.retire(link);
+      throw error;
+    });
+    return this.#blockOn(request);
+  }
+
+  /** Does `work` in its place in the queue, with the backend to itself. */
+  exclusive<T>(work: (link: Link) => Promise<T>): Promise<T> {
+    const result = this.#queue.then(() => this.#blockOn(this.#backends.link().then(work)));
+    this.#queue = result.then(ignore, ignore);
+    return result;
+  }
+
+  /** Moves to the conversation that `attach` puts the backend on. */
+  switchTo<T extends { sessionId: string }>(attach: (link: Link) => Promise<T>): Promise<T> {
+    return this.exclusive(async (link) => {
+      const attached = await attach(link);
+      this.#conversation = { sessionId: attached.sessionId };
+      return attached;
+    });
+  }
+
+  /** Replaces the backend. If the new one does not start, the old settings stay. */
+  restart(settings: SessionOptions, conversation?: Conversation): Promise<void> {
+    return this.exclusive(async (link) => {
+      this.#refuseUndecided();
+      const before = [this.#settings, this.#conversation] as const;
+      this.#settings = { ...this.#settings, ...settings };
+      this.#conversation = conversation ?? this.#conversation;
+      this.retire(link);
+      await this.#backends.link().catch((error: unknown) => {
+        [this.#settings, this.#conversation] = before;
+        throw error;
+      });
+    });
+  }
+
+  /** Changes modes now, and for every later backend. */
+  setModes(modes: Modes): Promise<void> {
+    const change = this.link().then(async (link) => {
+      await changeModes(link, modes);
+      this.#settings = { ...this.#settings, ...modes };
+    });
+    // Work that is sent after this call must not start before it has taken effect.
+    this.#queue = Promise.allSettled([this.#queue, change]).then(ignore);
+    return change;
   }
 
   /** Queues a run. */
-  submit(opening: Opening, options: RunOptions): Run {
-    const job = new Job(this, opening, options);
+  submit(plan: Plan, options: RunOptions): Run {
+    const job = new Job(this, plan, options);
     this.#jobs.add(job);
     job.result.then(() => this.#jobs.delete(job));
     this.#queue = this.#queue.then(async () => {
@@ -110,8 +178,27 @@ export class Session implements JobHost {
       onLeave: () => void this.#observers.delete(observer),
     });
     this.#observers.add(observer);
-    if (this.#life.signal.aborted) this.#gone.promise.then(() => observer.end());
+    this.#gone?.then(() => observer.end());
     return observer;
+  }
+
+  close(): Promise<void> {
+    const files = this.pendingChanges?.files.map(({ filePath }) => filePath).join(", ");
+    if (files) this.warn(`Closing discards the staged edits to ${files}.`);
+    return this.#end(new TransportClosedError("The agent has been closed. Create a new one."));
+  }
+
+  linkForTurn(): Promise<Link> {
+    this.#refuseUndecided();
+    return this.link();
+  }
+
+  async refreshId(link: Link): Promise<void> {
+    try {
+      if (link.alive) this.#conversation = { sessionId: await findDurableId(link) };
+    } catch (error) {
+      this.warn(`The conversation may have a new id, which is unknown: ${messageOf(error)}`);
+    }
   }
 
   publish(event: AgentEvent, onError: (thrown: unknown) => void): void {
@@ -127,56 +214,59 @@ export class Session implements JobHost {
     this.#logger.warn(message);
   }
 
-  retire(link: Link, reason: SdkError): void {
-    if (this.#link === link) this.#link = undefined;
-    this.#idleApprovals?.close("aborted");
-    this.#idleApprovals = undefined;
-    this.#retiring = Promise.all([this.#retiring, link.close(reason)]).then(ignore);
+  retire(link: Link, reason?: SdkError): void {
+    this.#dropIdleWork();
+    this.#backends.retire(link, reason);
   }
 
-  close(): Promise<void> {
-    const files = this.pendingChanges?.files.map(({ filePath }) => filePath).join(", ");
-    if (files) this.warn(`Closing discards the staged edits to ${files}.`);
-    return this.#end(new TransportClosedError("The agent has been closed. Create a new one."));
+  #refuseUndecided(): void {
+    if (!this.pendingChanges) return;
+    const message = "The last run's edits are still staged, and going on would discard them. " +
+      "Call accept() or reject() on result.changes or agent.pendingChanges first.";
+    throw new SdkError("undecided_changes", message);
+  }
+
+  #blockOn<T>(work: Promise<T>): Promise<T> {
+    const blocker = this.#blocker = Promise.allSettled([this.#blocker, work]).then(() => {
+      if (this.#blocker === blocker) this.#blocker = undefined;
+    });
+    return work;
+  }
+
+  #dropIdleWork(): void {
+    this.#idleApprovals?.close("aborted");
+    this.#idleApprovals = undefined;
+    this.toolbox.abortAll();
   }
 
   #end(reason: SdkError): Promise<void> {
-    if (this.#life.signal.aborted) return this.#gone.promise;
-    this.#life.abort(reason);
-    for (const job of this.#jobs) job.fail(reason);
-    if (this.#link) this.retire(this.#link, reason);
-    Promise.allSettled([this.#launching, this.#queue]).then(() => this.#retiring).then(() => {
+    if (this.#gone) return this.#gone;
+    this.#gone = Promise.all([this.#backends.end(reason), this.#queue]).then(() => {
       for (const observer of this.#observers) observer.end();
-      this.#gone.resolve();
     });
-    return this.#gone.promise;
+    for (const job of this.#jobs) job.fail(reason);
+    this.#dropIdleWork();
+    return this.#gone;
   }
 
-  async #launch(): Promise<Link> {
-    // Two backends must not write to one stored conversation.
-    await this.#retiring;
-    const { signal } = this.#life;
-    signal.throwIfAborted();
+  async #launch(signal: AbortSignal): Promise<Link> {
     const { link, sessionId } = await startBackend({
       transport: this.options.transport,
-      session: this.#settings,
-      sessionId: this.sessionId || undefined,
+      session: { ...this.#settings, ...await this.toolbox.declare() },
+      conversation: this.#conversation,
       timeoutMs: this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       logger: this.#logger,
       signal,
       onEvent: (event, from) => this.#dispatch(event, from),
     });
-    if (signal.aborted) this.retire(link, signal.reason);
-    signal.throwIfAborted();
-    this.sessionId = sessionId;
-    link.closed.then((reason) => {
-      if (this.#link === link) this.#end(reason);
-    });
-    return this.#link = link;
+    this.#conversation = { sessionId };
+    return link;
   }
 
   #dispatch(event: AgentEvent, from: Link): void {
-    if (from === this.#link) {
+    if (from === this.#backends.current) {
+      if (event.type === "mcp_invoke_request") this.toolbox.serve(from, event);
+      else if (leavesPlanMode(event)) this.#settings = { ...this.#settings, planMode: false };
       if (this.#active?.turn?.accept(event)) return;
       this.#idleApprovals ??= new Approvals(from, unattended(this.options));
       event = this.#idleApprovals.observe(event);

@@ -1,17 +1,17 @@
 import {
-  ConfigError,
   messageOf,
   RequestTimeoutError,
   RpcError,
   SdkError,
   StartupError,
   TransportClosedError,
-  UnsupportedError,
 } from "../errors.ts";
 import { abortable, onAbort, startTimer } from "../internal/async.ts";
 import type { SessionOptions } from "../session_options.ts";
 import type { Transport } from "../transport.ts";
+import { type Conversation, openConversation } from "./conversation.ts";
 import { Link, type LinkOptions } from "./link.ts";
+import { applyModes } from "./modes.ts";
 
 const NOT_SIGNED_IN = -32011;
 const INITIALIZATION_FAILED = -32010;
@@ -19,8 +19,7 @@ const INITIALIZATION_FAILED = -32010;
 export interface StartOptions extends LinkOptions {
   readonly transport: Transport;
   readonly session: SessionOptions;
-  /** The conversation to go on with. */
-  readonly sessionId: string | undefined;
+  readonly conversation: Conversation;
   readonly signal: AbortSignal;
 }
 
@@ -54,60 +53,21 @@ export async function startBackend(options: StartOptions): Promise<Started> {
   }
 }
 
-async function prepare(link: Link, { session, sessionId }: StartOptions): Promise<string> {
+async function prepare(link: Link, { session, conversation }: StartOptions): Promise<string> {
   const hello = await link.ready;
   refuseUnconfigured(hello.model);
-  const [durableId] = await Promise.all([
-    sessionId === undefined ? findDurableId(link, hello.sessionId) : resume(link, sessionId),
-    applyPermissionMode(link, session),
+  link.maxSteps = session.maxSteps ?? hello.maxSteps;
+  const [sessionId] = await Promise.all([
+    openConversation(link, conversation),
+    applyModes(link, session),
   ]);
-  return durableId;
+  return sessionId;
 }
 
 /** With no provider the CLI starts all the same, and then loops in silence on the first prompt. */
 function refuseUnconfigured(model: string): void {
   if (model !== "unconfigured") return;
   throw new StartupError("The CLI has no model provider. Run `autohand --setup` to choose one.");
-}
-
-/** Always sent, so that the agent's option and not a saved setting decides what runs unasked. */
-async function applyPermissionMode(link: Link, { permissionMode }: SessionOptions): Promise<void> {
-  const mode = permissionMode ?? "interactive";
-  try {
-    const { previousMode } = await link.call("permissionModeSet", { mode });
-    // A CLI that was launched unrestricted goes on approving everything, whatever it answers here.
-    if (previousMode !== "unrestricted" || mode === "unrestricted") return;
-    throw new StartupError(
-      "The CLI was launched unrestricted, so it would approve everything without asking. Remove " +
-        "permissions.mode from its config and from the workspace's .autohand/settings.local.json, " +
-        'or pass permissionMode: "unrestricted".',
-    );
-  } catch (error) {
-    if (permissionMode !== undefined || !(error instanceof UnsupportedError)) throw error;
-  }
-}
-
-async function resume(link: Link, sessionId: string): Promise<string> {
-  try {
-    return (await link.call("session.attach", { sessionId })).sessionId;
-  } catch (cause) {
-    if (!(cause instanceof RpcError)) throw cause;
-    throw new ConfigError(`Cannot resume the session "${sessionId}": ${cause.message}`, { cause });
-  }
-}
-
-/** The CLI announces an id that dies with the process. Only a handoff names the stored one. */
-async function findDurableId(link: Link, announced: string): Promise<string> {
-  if (!/^session_\d+_\d+$/.test(announced)) return announced;
-  try {
-    const { token, sessionId } = await link.call("browserHandoff.create", undefined);
-    await link.call("browserHandoff.attach", { token }); // Uses the token up.
-    return sessionId;
-  } catch (error) {
-    if (!(error instanceof UnsupportedError)) throw error;
-    link.logger.warn("This backend does not name its stored session, so it cannot be resumed.");
-    return announced;
-  }
 }
 
 function explain(cause: unknown): SdkError {

@@ -15,6 +15,7 @@ import type { Link } from "./link.ts";
 import type { RunOptions } from "./options.ts";
 import { Outcome, type TurnKind, type Verdict } from "./outcome.ts";
 import type { RunResult } from "./result.ts";
+import type { Toolbox } from "./toolbox.ts";
 
 /** How long an interrupted turn has to settle before its backend is replaced. */
 const SETTLE_MS = 2000;
@@ -28,6 +29,7 @@ export type Opening =
 export interface TurnHost {
   readonly options: RunOptions;
   readonly edits: "apply" | "review";
+  readonly toolbox: Toolbox;
   /** Passes an event on to everyone who watches the run. */
   emit(event: AgentEvent): void;
   /** Gives up on a backend that is in no state to take another turn. */
@@ -48,6 +50,7 @@ export class Turn {
   #phase: "opening" | "open" | "over" = "opening";
   /** What the turn will be called when it ends, if this side has cut it short. */
   #interruption: Verdict | undefined;
+  #outOfSteps = false;
   #timer: Timer | undefined;
 
   constructor(link: Link, opening: Opening, host: TurnHost) {
@@ -89,9 +92,10 @@ export class Turn {
 
     const event = this.#outcome.observe(this.#edits.observe(this.approvals.observe(raw)));
     // Only `turnEnd` ends a turn: the CLI sends `agentEnd` once, when it exits.
-    if (raw.type === "turn_end") this.#end(this.#outcome.verdict(raw.reason));
+    if (raw.type === "turn_end") this.#end(this.#outcome.verdict(raw.reason, this.#outOfSteps));
     if (event) this.#host.emit(event);
     if (raw.type === "step_end") this.#decideStep(raw);
+    if (this.#interruption) this.#host.toolbox.abortAll();
     return true;
   }
 
@@ -107,6 +111,7 @@ export class Turn {
       this.#abandon(new TransportClosedError(message));
     });
     if (this.#phase === "open") this.#sendAbort();
+    this.#host.toolbox.abortAll();
   }
 
   /** Ends the turn now, because the backend has refused it or is gone. */
@@ -140,7 +145,10 @@ export class Turn {
     const { stopWhen } = this.#host.options;
     try {
       if (stopWhen) this.#steps.push(step);
-      const stop = Boolean(await stopWhen?.({ step, steps: this.#steps }));
+      const wanted = Boolean(await stopWhen?.({ step, steps: this.#steps }));
+      // At its own limit the CLI would have the model write a summary, and call that a success.
+      this.#outOfSteps = !wanted && step.stepNumber >= (this.#link.maxSteps ?? Infinity);
+      const stop = wanted || this.#outOfSteps;
       if (this.#phase !== "open" || this.#interruption) return;
       await this.#link.call("stepDecision", { stepId, stop }, BACKGROUND);
     } catch (thrown) {
@@ -166,6 +174,7 @@ export class Turn {
     this.#link.setPaused(false);
     const final = this.#interruption ?? verdict;
     this.approvals.close(final.status === "completed" ? "too_late" : "aborted");
+    this.#host.toolbox.abortAll();
     this.#ended.resolve(final);
   }
 }

@@ -48,6 +48,17 @@ export function recordOf([expected, accepts]: Rule): Rule {
   ];
 }
 
+/** An object with just these fields. */
+export function withFields(fields: Readonly<Record<string, Rule>>): Rule {
+  const names = Object.keys(fields);
+  return [
+    `{ ${names.join(", ")} }`,
+    (value) =>
+      isRecord(value) && Object.keys(value).length === names.length &&
+      names.every((name) => fields[name]?.[1](value[name])),
+  ];
+}
+
 /** Throws a `ConfigError` unless `value` passes. Never shows the value, which may be a secret. */
 export function checkValue(name: string, value: unknown, [expected, accepts]: Rule): void {
   if (!accepts(value)) throw new ConfigError(`${name} must be ${expected}.`);

@@ -79,6 +79,7 @@ const EVENTS: Readonly<Record<string, Entry>> = {
     model: s.string(),
     workspace: s.string(),
     contextPercent: s.maybeNumber(),
+    maxSteps: s.maybeNumber(),
   })),
   agentEnd: event("agent_end", () => ({
     status: s.words("completed", "failed", "aborted"),
@@ -177,6 +178,7 @@ const EVENTS: Readonly<Record<string, Entry>> = {
     requestId: s.string(),
     toolName: s.string(),
     input: s.optional(s.unknown()),
+    timeoutMs: s.maybeNumber(),
   })),
   "mcp.toolsChanged": event("mcp_tools_changed", () => ({ tools: s.array(mcpTool()) })),
 

@@ -6,8 +6,14 @@ import type { FileChange, McpTool, RunStatus, Step, ToolArgs, Usage } from "./re
  * fields than are listed, and they are kept.
  */
 export interface EventFields {
-  /** A backend is ready. */
-  agent_start: { sessionId: string; model: string; workspace: string; contextPercent?: number };
+  /** A backend is ready. `maxSteps` is where it would end a turn of its own accord. */
+  agent_start: {
+    sessionId: string;
+    model: string;
+    workspace: string;
+    contextPercent?: number;
+    maxSteps?: number;
+  };
   /** The last event of every run, with its true status. Outside a run: the backend is exiting. */
   agent_end: { status: RunStatus; sessionId?: string; reason?: string; error?: ErrorSummary };
   /** A sign of life during a long turn. */
@@ -72,8 +78,8 @@ export interface EventFields {
   };
   /** The model asks for a directory outside the workspace. */
   directory_access_request: { requestId: string; path: string; reason?: string };
-  /** The model calls a tool that lives on the client's side. */
-  mcp_invoke_request: { requestId: string; toolName: string; input?: unknown };
+  /** The model calls a tool on the client's side. The backend waits for `timeoutMs`, if given. */
+  mcp_invoke_request: { requestId: string; toolName: string; input?: unknown; timeoutMs?: number };
   /** The client-side MCP tools have changed. */
   mcp_tools_changed: { tools: readonly McpTool[] };
 

@@ -1,7 +1,7 @@
 import { SdkError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
 import type { Methods } from "./methods.ts";
-import type { Account, Message } from "./records.ts";
+import type { Account, Message, SessionSummary } from "./records.ts";
 import * as s from "./schema.ts";
 
 export type Method = keyof Methods;
@@ -12,6 +12,8 @@ interface Entry<T> {
   readonly build: () => s.Schema<T>;
   /** `success: false` is an ordinary answer to this method, not a failure. */
   readonly mayDecline?: true;
+  /** The method may take this long, and holds up every request behind it meanwhile. */
+  readonly slowMs?: number;
   schema?: s.Schema<T>;
 }
 
@@ -33,6 +35,16 @@ const message = (): s.Schema<Message> =>
     toolCalls: s.optional(s.array(s.object({ id: s.string(), name: s.string(), args: s.args() }))),
   });
 
+const sessionSummary = (): s.Shape<SessionSummary> => ({
+  sessionId: s.string(),
+  createdAt: s.string(),
+  lastActiveAt: s.string(),
+  projectName: s.string(),
+  model: s.string(),
+  messageCount: s.number(),
+  status: s.string(),
+});
+
 const attached = returns<Result<"session.attach">>(() => ({
   sessionId: s.string(),
   workspaceRoot: s.string(),
@@ -49,6 +61,7 @@ const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
   permissionResponse: receipt,
   directoryAccessAcknowledged: receipt,
   directoryAccessResponse: receipt,
+  "mcp.invokeResponse": receipt,
   changesDecision: {
     ...returns<Result<"changesDecision">>(() => ({
       success: s.boolean(),
@@ -75,6 +88,19 @@ const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
   })),
   getMessages: returns(() => ({ messages: s.array(message()) })),
   permissionModeSet: returns(() => ({ currentMode: s.string(), previousMode: s.string() })),
+  planModeSet: returns(() => ({})),
+  getHistory: returns(() => ({
+    sessions: s.array(s.object<SessionSummary>(sessionSummary())),
+    currentPage: s.number(),
+    totalPages: s.number(),
+    totalItems: s.number(),
+  })),
+  getSession: returns(() => ({
+    ...sessionSummary(),
+    workspaceRoot: s.string(),
+    messages: s.array(message()),
+    summary: s.maybeString(),
+  })),
   "session.attach": attached,
   "browserHandoff.create": returns(() => ({
     token: s.string(),
@@ -86,6 +112,11 @@ const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
   })),
   "browserHandoff.attach": attached,
 };
+
+/** How long a method may block the backend, if it is one that does. */
+export function slowMsOf(method: string): number | undefined {
+  return Object.hasOwn(METHODS, method) ? METHODS[method as Method].slowMs : undefined;
+}
 
 /**
  * Returns `result` if it is a success of the right shape, and throws an `SdkError` otherwise. The

@@ -6,6 +6,8 @@ import type {
   Image,
   Message,
   PromptContext,
+  SessionSummary,
+  StoredSession,
 } from "./records.ts";
 
 /** The params and result of each method, by its name on the wire without `autohand.`. */
@@ -38,6 +40,11 @@ export interface Methods {
     params: { requestId: string; granted: boolean };
     result: { success: boolean };
   };
+  /** Answers an `mcp_invoke_request`. */
+  "mcp.invokeResponse": {
+    params: { requestId: string; success: boolean; result?: string; error?: string };
+    result: { success: boolean };
+  };
   /** Writes or discards a batch of staged edits. */
   changesDecision: {
     params: {
@@ -68,6 +75,20 @@ export interface Methods {
     params: { mode: PermissionMode };
     result: { currentMode: string; previousMode: string };
   };
+  /** Turns plan mode on or off. */
+  planModeSet: { params: { enabled: boolean }; result: object };
+  /** A page of the stored conversations of every workspace, newest first. */
+  getHistory: {
+    params: { page?: number; pageSize?: number } | undefined;
+    result: {
+      sessions: SessionSummary[];
+      currentPage: number;
+      totalPages: number;
+      totalItems: number;
+    };
+  };
+  /** One stored conversation. */
+  getSession: { params: { sessionId: string }; result: StoredSession };
   /** Goes on with a stored conversation. */
   "session.attach": {
     params: { sessionId: string };

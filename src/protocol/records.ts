@@ -60,6 +60,34 @@ export interface Message {
   readonly toolCalls?: readonly { id: string; name: string; args: ToolArgs }[];
 }
 
+/** A stored conversation, as a listing shows it. */
+export interface SessionSummary {
+  /** The id to resume it by. */
+  readonly sessionId: string;
+  /** When it began, in ISO 8601. */
+  readonly createdAt: string;
+  /** When it last changed, in ISO 8601. */
+  readonly lastActiveAt: string;
+  /** The name of its workspace's folder. */
+  readonly projectName: string;
+  /** The model that it began with. */
+  readonly model: string;
+  /** How many messages it holds. The CLI stores an empty conversation at every launch. */
+  readonly messageCount: number;
+  /** `active`, `completed` or `crashed`. */
+  readonly status: string;
+}
+
+/** A stored conversation, whole. */
+export interface StoredSession extends SessionSummary {
+  /** The workspace that it began in. */
+  readonly workspaceRoot: string;
+  /** Its messages, with the user's text as it was sent. */
+  readonly messages: readonly Message[];
+  /** A summary, if the backend has made one. */
+  readonly summary?: string;
+}
+
 /** The person who is signed in to the backend. */
 export interface Account {
   /** The account's id. */

@@ -35,7 +35,9 @@ export class FakeProcess {
   readonly questions: FakeQuestions = new FakeQuestions(this);
   /** Tokens of finished turns, and whether each of them reported its usage. */
   readonly tokens = { total: 0, figure: 0, status: "actual" };
+  readonly session: SessionOptions;
   permissionMode = "interactive";
+  planMode = false;
 
   readonly #connection: BackendConnection;
   readonly #model: string;
@@ -48,6 +50,7 @@ export class FakeProcess {
 
   constructor(machine: Machine, connection: BackendConnection, session: SessionOptions) {
     this.machine = machine;
+    this.session = session;
     this.disk = new FakeDisk(this);
     this.#connection = connection;
     this.#model = session.model ?? (machine.hasProvider ? "gpt-4o-mini" : "unconfigured");
@@ -127,6 +130,15 @@ export class FakeProcess {
         this.permissionMode = String(params.mode);
         return { success: true, currentMode: this.permissionMode, previousMode };
       }
+      case "planModeSet":
+        this.planMode = params.enabled === true;
+        return { success: true };
+      case "mcp.invokeResponse":
+        return { success: this.questions.answer(params.requestId, params) };
+      case "getHistory":
+        return this.#history();
+      case "getSession":
+        return this.#stored(String(params.sessionId));
       case "session.attach":
         return this.#attach(String(params.sessionId));
       case "browserHandoff.create":
@@ -173,6 +185,29 @@ export class FakeProcess {
     const timestamp = new Date().toISOString();
     return [{ role: "system", content: "You are Autohand." }, ...this.conversation]
       .map((message, at) => ({ id: `msg_${at}`, ...message, timestamp }));
+  }
+
+  #history(): object {
+    const sessions = [...this.machine.sessions.keys()].reverse().map((id) => this.#stored(id));
+    return { sessions, currentPage: 1, totalPages: 1, totalItems: sessions.length };
+  }
+
+  #stored(sessionId: string): object {
+    const conversation = this.machine.sessions.get(sessionId);
+    if (!conversation) return { success: false, error: `Session not found: ${sessionId}` };
+    const createdAt = new Date(Number(sessionId.split("-").at(-1))).toISOString();
+    return {
+      success: true,
+      sessionId,
+      createdAt,
+      lastActiveAt: createdAt,
+      projectName: "workspace",
+      model: this.#model,
+      messageCount: conversation.length,
+      status: "active",
+      workspaceRoot: WORKSPACE,
+      messages: conversation.map((message, at) => ({ id: `msg_${at}`, ...message })),
+    };
   }
 
   #attach(sessionId: string): object {

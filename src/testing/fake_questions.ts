@@ -3,6 +3,11 @@ import type { FakeProcess } from "./fake_process.ts";
 
 type Answer = Record<string, unknown>;
 
+const ID_PREFIXES = {
+  permissionRequest: "perm",
+  directoryAccessRequest: "dir",
+  "mcp.invokeRequest": "invoke",
+};
 const UNACKNOWLEDGED_MS = 30_000;
 const ACKNOWLEDGED_MS = 3_600_000;
 
@@ -20,8 +25,8 @@ export class FakeQuestions {
   }
 
   /** Resolves with the client's answer, or with an empty one if the request lapses. */
-  ask(name: "permissionRequest" | "directoryAccessRequest", params: object): Promise<Answer> {
-    const requestId = this.#cli.nextId(name === "permissionRequest" ? "perm" : "dir");
+  ask(name: keyof typeof ID_PREFIXES, params: object): Promise<Answer> {
+    const requestId = this.#cli.nextId(ID_PREFIXES[name]);
     this.#cli.notify(name, { requestId, ...params });
     return this.#wait(requestId, UNACKNOWLEDGED_MS);
   }

@@ -28,13 +28,16 @@ export async function authorize(cli: FakeProcess, call: Call): Promise<ToolResul
   const refusal = (error: string): ToolResult => (
     { tool: name, success: false, kind: "authorization", error }
   );
-  if (cli.permissionMode === "restricted") {
+  const writes = WRITE_TOOLS.includes(name);
+  const asks = writes || name === "run_command";
+  if (cli.planMode && asks) return refusal(`Tool '${name}' is not available in plan mode.`);
+  const listed = cli.session.allowedTools?.includes(name) !== false || isHostTool(cli, name);
+  if (cli.permissionMode === "restricted" || !listed) {
     return refusal(`Tool '${name}' was denied by the permission policy.`);
   }
 
   cli.notify("hook.preTool", { toolId, toolName: name, args });
-  const writes = WRITE_TOOLS.includes(name);
-  if (cli.permissionMode === "unrestricted" || !(writes || name === "run_command")) return;
+  if (cli.permissionMode === "unrestricted" || !asks) return;
 
   const context = writes ? { path: args.path } : { command: args.command };
   cli.notify("hook.permissionRequest", { tool: name, ...context, args });
@@ -68,6 +71,12 @@ export async function execute(cli: FakeProcess, call: Call): Promise<ToolResult>
 }
 
 async function perform(cli: FakeProcess, { id, name, args, output }: Call): Promise<string> {
+  if (isHostTool(cli, name)) {
+    const answer = await cli.questions.ask("mcp.invokeRequest", { toolName: name, input: args });
+    if (answer.success !== true) throw new Error(String(answer.error ?? "The tool timed out."));
+    return String(answer.result);
+  }
+
   const path = String(args.path);
   switch (name) {
     case "read_file": {
@@ -96,4 +105,8 @@ async function perform(cli: FakeProcess, { id, name, args, output }: Call): Prom
       return name === "run_command" ? `$ ${args.command}\n${text}` : text;
     }
   }
+}
+
+function isHostTool(cli: FakeProcess, name: string): boolean {
+  return cli.session.tools?.some((tool) => tool.name === name) ?? false;
 }

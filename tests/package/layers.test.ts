@@ -8,7 +8,7 @@ import { specifiersIn } from "../../tools/imports.mjs";
 const CORE = [
   ["src/internal/", "src/errors.ts", "src/session_options.ts", "src/transport.ts"],
   ["src/rpc/"],
-  ["src/protocol/"],
+  ["src/protocol/", "src/schema/"],
   ["src/client/"],
   ["src/agent/"],
   ["mod.ts"],

@@ -1,0 +1,59 @@
+import { ConfigError, RpcError, UnsupportedError } from "../errors.ts";
+import type { Link } from "./link.ts";
+import type { Opening } from "./turn.ts";
+
+/** Which conversation a backend is to hold. */
+export type Conversation = "new" | "latest" | { readonly sessionId: string };
+
+/** Puts a backend that has just started on a conversation, and gives its durable id. */
+export async function openConversation(link: Link, wanted: Conversation): Promise<string> {
+  const hello = await link.ready;
+  const stored = wanted === "latest" ? await findLatest(link, hello.workspace) : wanted;
+  if (typeof stored === "object") return attach(link, stored.sessionId);
+  // The CLI announces an id that dies with the process.
+  if (!/^session_\d+_\d+$/.test(hello.sessionId)) return hello.sessionId;
+  try {
+    return await findDurableId(link);
+  } catch (error) {
+    if (!(error instanceof UnsupportedError)) throw error;
+    link.logger.warn("This backend does not name its stored session, so it cannot be resumed.");
+    return hello.sessionId;
+  }
+}
+
+export async function attach(link: Link, sessionId: string): Promise<string> {
+  try {
+    return (await link.call("session.attach", { sessionId })).sessionId;
+  } catch (cause) {
+    if (!(cause instanceof RpcError)) throw cause;
+    throw new ConfigError(`Cannot resume the session "${sessionId}": ${cause.message}`, { cause });
+  }
+}
+
+/** Only a handoff names the stored session: the history mixes in those of other processes. */
+export async function findDurableId(link: Link): Promise<string> {
+  const { token, sessionId } = await link.call("browserHandoff.create", undefined);
+  await link.call("browserHandoff.attach", { token }); // Uses the token up.
+  return sessionId;
+}
+
+/** Whether the CLI moves to another stored session in such a turn, which it does not announce. */
+export function changesConversation({ kind, params }: Opening): boolean {
+  if (kind === "automode") return true;
+  return kind === "command" && /^\/(new|clear|fork|clone|resume)\b/.test(params.message);
+}
+
+/** The history has every workspace's sessions, an empty one for each launch, and no paths. */
+async function findLatest(link: Link, workspace: string): Promise<Conversation> {
+  const { sessions } = await link.call("getHistory", { pageSize: Number.MAX_SAFE_INTEGER });
+  const folder = workspace.split(/[\\/]/).at(-1);
+  const candidates = sessions
+    .filter(({ messageCount, projectName }) => messageCount > 0 && projectName === folder)
+    .sort((a, b) => Date.parse(b.lastActiveAt) - Date.parse(a.lastActiveAt));
+  for (const { sessionId } of candidates) {
+    if ((await link.call("getSession", { sessionId })).workspaceRoot === workspace) {
+      return { sessionId };
+    }
+  }
+  return "new";
+}
