@@ -1,4 +1,5 @@
-import { ConfigError } from "../errors.ts";
+import { ConfigError, messageOf } from "../errors.ts";
+import { isRecord } from "../internal/json.ts";
 
 /** A JSON Schema. */
 export type JsonSchema = Readonly<Record<string, unknown>>;
@@ -24,9 +25,74 @@ export interface ResolvedSchema<T> {
   validate(value: unknown): Promise<Checked<T>>;
 }
 
-export function resolveSchema<T>(
+interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+/** The parts of Standard Schema and Standard JSON Schema that the public type leaves open. */
+interface Standard<T> {
+  validate(value: unknown): Outcome<T> | Promise<Outcome<T>>;
+  readonly jsonSchema?: { input(options: { target: string }): JsonSchema };
+}
+
+interface Outcome<T> {
+  readonly value: T;
+  readonly issues?: readonly Issue[];
+}
+
+export function isStandardSchema<T>(schema: unknown): schema is StandardSchema<T> {
+  return "~standard" in Object(schema);
+}
+
+/** Works out what to tell a model of a schema, and how to check its answer. */
+export async function resolveSchema<T>(
   schema: StandardSchema<T> | JsonSchema,
   jsonSchema?: JsonSchema,
 ): Promise<ResolvedSchema<T>> {
-  throw new ConfigError(`${schema}${jsonSchema}`);
+  const standard = isStandardSchema(schema)
+    ? schema["~standard"] as Standard<T>
+    : await compile<T>(schema);
+  return {
+    jsonSchema: jsonSchema ?? await describe(schema, standard),
+    async validate(input): Promise<Checked<T>> {
+      const { value, issues } = await standard.validate(input);
+      return issues ? { issues: Array.from(issues, wordIssue) } : { value };
+    },
+  };
+}
+
+async function compile<T>(schema: unknown): Promise<Standard<T>> {
+  // Anything else, such as a class or a shape of zod fields, would be a schema that accepts all.
+  const isPlain = isRecord(schema) &&
+    !Object.values(schema).some((part) => typeof part === "function" || isStandardSchema(part));
+  if (!isPlain) {
+    throw new ConfigError(
+      "A schema must be a Standard Schema, such as z.object({ … }), or a JSON Schema.",
+    );
+  }
+  const { validatorOf } = await import("./json_schema.ts");
+  const findIssues = validatorOf(schema);
+  return { validate: (value) => ({ value: value as T, ...findIssues(value) }) };
+}
+
+async function describe(schema: object, standard: Standard<unknown>): Promise<JsonSchema> {
+  if (!isStandardSchema(schema)) return schema as JsonSchema;
+  const fallback = standard.jsonSchema ? undefined : await import("./describe.ts");
+  try {
+    const { $schema: _, ...described } = fallback?.describeByHand(schema) ??
+      standard.jsonSchema!.input({ target: "draft-2020-12" });
+    return described;
+  } catch (cause) {
+    throw new ConfigError(
+      `This ${schema["~standard"].vendor} schema cannot describe itself to the model ` +
+        `(${messageOf(cause)}). Pass its JSON Schema as the option "jsonSchema".`,
+      { cause },
+    );
+  }
+}
+
+function wordIssue({ path = [], message }: Issue): string {
+  const keys = Array.from(path, (step) => String(typeof step === "object" ? step.key : step));
+  return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
 }
