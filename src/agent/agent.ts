@@ -3,7 +3,12 @@ import { attachSession, Controls, sessionOf } from "../client/controls.ts";
 import type { AgentOptions, RunOptions } from "../client/options.ts";
 import type { RunResult } from "../client/result.ts";
 import type { Run } from "../client/run.ts";
+import { ignore } from "../internal/async.ts";
 import type { AgentEvent } from "../protocol/events.ts";
+import type { Shaped } from "../schema/example.ts";
+import type { JsonSchema, StandardSchema } from "../schema/resolve.ts";
+import type { JsonOptions, JsonSource } from "./json_options.ts";
+import { runJson } from "./run_json.ts";
 
 /**
  * A coding agent with one conversation. Its runs take their turns in the order they were sent.
@@ -50,6 +55,40 @@ export class Agent extends Controls {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /**
+   * Runs a prompt, and gives the answer as a value that has passed the schema. An answer that does
+   * not fit is sent back with its faults; when the retries are used up, this rejects with a
+   * `StructuredOutputError`.
+   *
+   * @example
+   * ```ts
+   * import { Agent } from "@isohand/sdk";
+   * import { memory } from "@isohand/sdk/memory";
+   * import { fakeCli } from "@isohand/sdk/testing";
+   * import * as z from "zod";
+   *
+   * await using agent = await Agent.create({ transport: memory(fakeCli(['{"ready":true}'])) });
+   * const schema = z.object({ ready: z.boolean() });
+   * const { ready } = await agent.runJson("Is this ready to publish?", { schema });
+   * ```
+   */
+  runJson<T>(prompt: string, options: JsonOptions & { schema: StandardSchema<T> }): Promise<T>;
+  /** The same, with a shape such as `{ title: "string", severity: "low | high" }`. */
+  runJson<const Example>(
+    prompt: string,
+    options: JsonOptions & { example: Example },
+  ): Promise<Shaped<Example>>;
+  /** The same, with a JSON Schema, whose type is yours to state. */
+  runJson<T = unknown>(
+    prompt: string,
+    options: JsonOptions & { schema: JsonSchema | readonly unknown[] },
+  ): Promise<T>;
+  runJson(prompt: string, options: JsonSource): Promise<unknown> {
+    const value = runJson(sessionOf(this), prompt, options);
+    value.catch(ignore);
+    return value;
   }
 
   /** Runs a prompt, and gives its events. The last one, `agent_end`, has the status. */

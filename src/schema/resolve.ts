@@ -28,6 +28,7 @@ export interface ResolvedSchema<T> {
 interface Issue {
   readonly message: string;
   readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+  readonly [detail: string]: unknown;
 }
 
 /** The parts of Standard Schema and Standard JSON Schema that the public type leaves open. */
@@ -92,7 +93,13 @@ async function describe(schema: object, standard: Standard<unknown>): Promise<Js
   }
 }
 
-function wordIssue({ path = [], message }: Issue): string {
+function wordIssue(issue: Issue): string {
+  let { path = [], message } = issue;
+  // Until a locale is loaded, these two words are all that zod/mini says.
+  if (message === "Invalid input" && issue.code) {
+    const wanted = issue.expected ?? issue.values ?? issue.minimum ?? issue.maximum ?? issue.format;
+    message += ` (${issue.code}${wanted === undefined ? "" : `, expected ${wanted}`})`;
+  }
   const keys = Array.from(path, (step) => String(typeof step === "object" ? step.key : step));
   return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
 }

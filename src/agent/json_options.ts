@@ -1,0 +1,43 @@
+import { RUN_RULES, type RunOptions } from "../client/options.ts";
+import { ConfigError } from "../errors.ts";
+import { aName, anObject, checkOptions, type Rules } from "../internal/options.ts";
+import type { JsonSchema } from "../schema/resolve.ts";
+
+/** What `runJson` takes besides its `schema` or `example`. */
+export interface JsonOptions extends Omit<RunOptions, "throwOnError"> {
+  /** What to tell the model, for a schema that cannot describe itself. */
+  readonly jsonSchema?: JsonSchema | undefined;
+  /** What the value is called, which the model gets as the schema's title. */
+  readonly name?: string | undefined;
+  /** How many times to ask again after an answer that does not fit. Default: 2. */
+  readonly maxRetries?: number | undefined;
+}
+
+export interface JsonSource extends JsonOptions {
+  readonly schema?: object | undefined;
+  readonly example?: unknown;
+}
+
+export function checkJsonOptions(options: JsonSource): void {
+  const { throwOnError: _, ...runRules } = RUN_RULES;
+  const rules: Rules<JsonSource> = {
+    ...runRules,
+    schema: ["a schema", (schema) => Object(schema) === schema],
+    example: ["a shape", (example) => example !== null],
+    jsonSchema: anObject,
+    name: aName,
+    maxRetries: ["a whole number from 0 up", (n) => Number.isSafeInteger(n) && Number(n) >= 0],
+  };
+  checkOptions("runJson", options, rules);
+  if ((options.schema === undefined) === (options.example === undefined)) {
+    throw new ConfigError('runJson needs the option "schema" or "example", and not both.');
+  }
+}
+
+/** For calls that give no `Run`, whose requests would wait for ever. */
+export function refuseManual(owner: string, options: RunOptions): void {
+  for (const name of ["onPermission", "onDirectoryAccess"] as const) {
+    if (options[name] !== "manual") continue;
+    throw new ConfigError(`${owner} has no run to respond on. Pass a function as "${name}".`);
+  }
+}

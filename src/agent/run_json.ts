@@ -1,0 +1,91 @@
+import { promptParams } from "../client/prompt.ts";
+import { AgentRunError, type RunResult } from "../client/result.ts";
+import type { Session } from "../client/session.ts";
+import { RequestTimeoutError, SdkError } from "../errors.ts";
+import { checkJsonOptions, type JsonSource, refuseManual } from "./json_options.ts";
+
+/** `runJson` got no answer that fits its schema. */
+export class StructuredOutputError extends SdkError {
+  /** The class name. */
+  override name = "StructuredOutputError";
+  /** The last answer, as it came. */
+  readonly text: string;
+  /** What is wrong with it, such as `risks.0.severity: …`. */
+  readonly issues: readonly string[];
+  /** The run that gave it. */
+  readonly result: RunResult;
+
+  /** Makes an error that says why there will be no further attempt. */
+  constructor(why: string, issues: readonly string[], result: RunResult) {
+    super(
+      "structured_output",
+      `No answer fits the schema, and ${why}. ${issues.slice(0, 3).join("; ")}`.trim(),
+    );
+    this.text = result.text;
+    this.issues = issues;
+    this.result = result;
+  }
+}
+
+const requestCounts = new WeakMap<Session, number>();
+
+/** Asks until an answer fits. Each attempt is a run, and the first is queued before this returns. */
+export async function runJson<T>(
+  session: Session,
+  prompt: string,
+  options: JsonSource,
+): Promise<T> {
+  checkJsonOptions(options);
+  refuseManual("runJson", {
+    onPermission: options.onPermission ?? session.options.onPermission,
+    onDirectoryAccess: options.onDirectoryAccess ?? session.options.onDirectoryAccess,
+  });
+  const { maxRetries = 2, timeoutMs = session.options.timeoutMs ?? Infinity } = options;
+  const first = promptParams(prompt, options);
+  const number = (requestCounts.get(session) ?? 0) + 1;
+  requestCounts.set(session, number);
+  const loading = import("./json_contract.ts").then((it) => it.contractFor<T>(options, number));
+
+  let nextParams = async (): Promise<typeof first> => (
+    { ...first, message: first.message + (await loading).opening }
+  );
+  let leftMs = timeoutMs;
+  for (let retries = 0;; retries++) {
+    let startedAt = 0;
+    const run = session.submit(async () => {
+      startedAt = performance.now();
+      return { kind: "prompt", method: "prompt", params: await nextParams() };
+    }, { ...options, timeoutMs: leftMs, throwOnError: false });
+    const contract = await loading.catch((error: unknown) => {
+      run.abort();
+      throw error;
+    });
+
+    const result = await run.wait();
+    let { error } = result;
+    if (error instanceof StructuredOutputError) throw error;
+    if (error instanceof RequestTimeoutError && error.timeoutMs === leftMs) {
+      error = new RequestTimeoutError("runJson", timeoutMs);
+    }
+    if (error) throw new AgentRunError({ ...result, error }, error);
+    if (result.status !== "completed") {
+      throw new StructuredOutputError(`the run was ${result.status} first`, [], result);
+    }
+    leftMs = Math.max(1, Math.round(leftMs - (performance.now() - startedAt)));
+
+    const answer = await contract.read(result.text);
+    if (!answer.issues) return answer.value;
+    const giveUp = (why: string): never => {
+      throw new StructuredOutputError(why, answer.issues, result);
+    };
+    if (retries === maxRetries) giveUp(`maxRetries (${maxRetries}) allows no more attempts`);
+    if (session.pendingChanges === result.changes) {
+      giveUp("asking again would discard the edits in result.changes");
+    }
+    nextParams = () => {
+      // A model that has not seen the request could only make an answer up.
+      if (session.sessionId !== result.sessionId) giveUp("the conversation has been replaced");
+      return Promise.resolve(promptParams(answer.retry!, {}));
+    };
+  }
+}
