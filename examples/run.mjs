@@ -8,6 +8,7 @@ import { stdio } from "@isohand/sdk/stdio";
 async function onPermission({ description }, { signal }) {
   if (!process.stdin.isTTY) return false;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  terminal.on("SIGINT", () => process.exit(130));
   try {
     return /^y/i.test(await terminal.question(`${description}\nAllow? [y/N] `, { signal }));
   } finally {

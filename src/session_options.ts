@@ -65,7 +65,7 @@ export interface SessionOptions {
   readonly allowPlanExit?: boolean | undefined;
   /** Stops a run after this many rounds of tool calls. Default: the backend's own limit. */
   readonly maxSteps?: number | undefined;
-  /** Skills that the model is given with every prompt. */
+  /** Skills for the model to follow. */
   readonly skills?: readonly Skill[] | undefined;
   /** Sub-agents that the model can hand work to, by name. */
   readonly agents?: Readonly<Record<string, SubAgent>> | undefined;

@@ -12,6 +12,7 @@ import type { Denial } from "./result.ts";
 type Request = AgentEvent<"permission_request" | "directory_access_request">;
 type Answer = Omit<Params<"permissionResponse">, "requestId">;
 type Ask = (signal: AbortSignal) => Decision | Promise<Decision>;
+type Forbids = (request: AgentEvent<"permission_request">) => string | undefined;
 
 const BACKGROUND = { background: true };
 const DENY: Answer = { decision: "deny_once" };
@@ -23,12 +24,15 @@ export class Approvals {
 
   readonly #link: Link;
   readonly #handlers: Handlers;
+  readonly #forbids: Forbids | undefined;
   readonly #matcher = new CallMatcher();
   readonly #open = new Map<string, { request: Request; wanted: AbortController }>();
   readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #refusedCalls: unknown[] = [];
   #closed = false;
 
-  constructor(link: Link, handlers: Handlers) {
+  constructor(link: Link, handlers: Handlers, forbids?: Forbids) {
+    this.#forbids = forbids;
     this.#link = link;
     this.#handlers = handlers;
   }
@@ -38,7 +42,9 @@ export class Approvals {
     const { onPermission, onDirectoryAccess } = this.#handlers;
     if (event.type === "permission_request") {
       const request = this.#matcher.identify(event);
-      this.#begin(request, bind(onPermission, request));
+      const description = this.#forbids?.(request);
+      if (description) this.#deny({ ...request, description }, "policy");
+      else this.#begin(request, bind(onPermission, request));
       return request;
     }
     if (event.type === "directory_access_request") {
@@ -55,10 +61,26 @@ export class Approvals {
     }
   }
 
-  /** Counts what is still open as denied, which is what the backend has made of it. */
+  /** Denies what is still open, and whatever is asked from now on. */
   close(reason: "aborted" | "too_late"): void {
     this.#closed = true;
     for (const { request } of this.#open.values()) this.#withdraw(request, reason);
+  }
+
+  /** Tells the backend that what is still open is denied, and closes. */
+  refuseAll(): void {
+    for (const { request } of this.#open.values()) {
+      this.#send(request, DENY, BACKGROUND).catch(ignore);
+    }
+    this.close("aborted");
+  }
+
+  /** The ids of the calls that wait for an answer or have been denied, so that they cannot run. */
+  heldCalls(): unknown[] {
+    return [
+      ...this.#refusedCalls,
+      ...[...this.#open.values()].map(({ request }) => callId(request)),
+    ];
   }
 
   /** Resolves when the backend has said what became of each answer that was sent. */
@@ -152,6 +174,7 @@ export class Approvals {
         args: { path: request.path },
         description: request.reason ?? request.path,
       };
+    this.#refusedCalls.push(callId(request));
     this.denied.push({ ...subject, reason, ...(error && { error }) });
   }
 }
@@ -160,6 +183,10 @@ export function notWaiting(requestId: string): SdkError {
   const message = `The request "${requestId}" is not waiting for an answer: ` +
     "it has been answered, it has lapsed, or its run has ended.";
   return new SdkError("expired", message);
+}
+
+function callId(request: Request): string | undefined {
+  return request.type === "permission_request" ? request.toolId : undefined;
 }
 
 function bind<R>(

@@ -1,3 +1,4 @@
+import { ConfigError, messageOf } from "../errors.ts";
 import { aName, checkOptions, checkValue } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { Methods } from "../protocol/methods.ts";
@@ -68,6 +69,15 @@ export class Client extends Controls {
   async request(method: string, params?: object, options: RequestOptions = {}): Promise<unknown> {
     checkValue("The method", method, aName);
     checkOptions("A request", options, REQUEST_RULES);
-    return await sessionOf(this).request(shortName(method), params, options);
+    return await sessionOf(this).request(shortName(method), asJson(params), options);
+  }
+}
+
+/** A stream takes nothing more after a write that fails, so bad params must not reach it. */
+function asJson(params: object = {}): unknown {
+  try {
+    return JSON.parse(JSON.stringify(params));
+  } catch (cause) {
+    throw new ConfigError(`The params are not JSON: ${messageOf(cause)}`, { cause });
   }
 }

@@ -1,20 +1,22 @@
-import { ConfigError, messageOf, SdkError } from "../errors.ts";
+import { messageOf, type SdkError } from "../errors.ts";
 import { ignore, settlesWithin } from "../internal/async.ts";
-import { aString, checkValue, listOf } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
-import type { Params, Result } from "../protocol/method_table.ts";
 import type { FileChange } from "../protocol/records.ts";
+import { appliedChanges, notWritten, type Outcome, StagedChanges, unwritten } from "./changes.ts";
 import type { Link } from "./link.ts";
-import type { Changes } from "./result.ts";
+import type { Changes, Edit } from "./result.ts";
 
-type Outcome = Result<"changesDecision">;
+const UNSTAGED_TOOLS = ["rename_path", "copy_path"];
 
 /** Follows one run's edits, which the CLI only stages, and drops at the next prompt. */
 export class Edits {
   readonly #link: Link;
   readonly #review: boolean;
   readonly #staged: FileChange[] = [];
-  readonly #touched = new Map<string, FileChange>();
+  readonly #touched = new Map<string, Edit>();
+  readonly #renames = new Map<string | undefined, unknown>();
+  /** How many of the staged edits have had their `file_modified` event. */
+  #announced = 0;
   #batchId: string | undefined;
   #writeThrough: Promise<Outcome> | undefined;
 
@@ -23,12 +25,26 @@ export class Edits {
     this.#review = mode === "review";
   }
 
+  /** Why a call may not even be asked about, if that is so. */
+  forbids({ tool }: AgentEvent<"permission_request">): string | undefined {
+    if (!this.#review || !UNSTAGED_TOOLS.includes(tool)) return undefined;
+    return `${tool} writes to the disk directly, so it cannot be reviewed.`;
+  }
+
   /** Takes every event, and returns it as users should see it. */
   observe(event: AgentEvent): AgentEvent {
     if (event.type === "changes_batch_start") this.#begin(event.batchId);
     else if (event.type === "changes_batch_update") this.#staged.push(event.change);
-    else if (event.type === "file_modified") {
-      if (this.#review && this.#batchId) return Object.freeze({ ...event, staged: true });
+    else if (event.type === "tool_start" && event.toolName === "rename_path") {
+      this.#renames.set(event.toolId, event.args.from);
+    } else if (event.type === "file_modified") {
+      if (this.#review && this.#staged.length > this.#announced) {
+        this.#announced++;
+        return Object.freeze({ ...event, staged: true });
+      }
+      // The CLI reports only the new name of a file that was renamed.
+      const oldPath = this.#renames.get(event.toolId);
+      if (typeof oldPath === "string" && oldPath !== event.filePath) this.#touch(oldPath, "delete");
       this.#touch(event.filePath, event.changeType);
     }
     return event;
@@ -36,11 +52,19 @@ export class Edits {
 
   /** The run's edits, and an error if some that should be on disk are not. */
   async finish(): Promise<{ changes: Changes; error?: SdkError | undefined }> {
-    if (this.#review && this.#batchId && this.#staged.length > 0) {
-      return { changes: new StagedChanges(this.#link, this.#batchId, this.#staged) };
+    const error = !this.#review && this.#staged.length > 0
+      ? await this.#confirmWritten()
+      : undefined;
+    const written = [...this.#touched.values()];
+    if (!this.#review || !this.#batchId || this.#staged.length === 0) {
+      return { changes: appliedChanges(written), error };
     }
-    const error = this.#staged.length > 0 ? await this.#confirmWritten() : undefined;
-    return { changes: appliedChanges([...this.#touched.values()]), error };
+    const changes = new StagedChanges(this.#link, this.#batchId, this.#staged, written);
+    if (changes.state === "lost") {
+      const paths = this.#staged.map(({ filePath }) => filePath).join(", ");
+      this.#link.logger.warn(`The staged edits to ${paths} were lost with their backend.`);
+    }
+    return { changes };
   }
 
   /** Any decision ends staging for the turn, so accepting the empty batch gives direct writes. */
@@ -55,7 +79,7 @@ export class Edits {
   #touch(filePath: string, latest: FileChange["changeType"]): void {
     const isNew = this.#touched.get(filePath)?.changeType === "create";
     const changeType = isNew && latest === "modify" ? "create" : latest;
-    this.#touched.set(filePath, { id: filePath, filePath, changeType });
+    this.#touched.set(filePath, { id: filePath, filePath, changeType, staged: false });
   }
 
   /** An edit can be staged while the decision is on its way, and is then written by it. */
@@ -71,88 +95,6 @@ export class Edits {
   }
 }
 
-/** Changes that need no decision, because they are on disk or there are none. */
-export function appliedChanges(files: readonly FileChange[]): Changes {
-  const tooLate = 'These edits are already on disk. Use edits: "review" to decide on them first.';
-  const discard = (count: number): Promise<void> =>
-    count > 0 ? Promise.reject(new ConfigError(tooLate)) : Promise.resolve();
-  return {
-    files,
-    pending: false,
-    accept: (ids) => discard(ids ? files.filter(({ id }) => !ids.includes(id)).length : 0),
-    reject: () => discard(files.length),
-  };
-}
-
-class StagedChanges implements Changes {
-  readonly files: readonly FileChange[];
-  readonly #link: Link;
-  readonly #batchId: string;
-  #decided = false;
-
-  constructor(link: Link, batchId: string, files: readonly FileChange[]) {
-    this.files = files;
-    this.#link = link;
-    this.#batchId = batchId;
-  }
-
-  get pending(): boolean {
-    return !this.#decided && this.#link.alive;
-  }
-
-  async accept(ids: readonly string[] = this.files.map(({ id }) => id)): Promise<void> {
-    checkValue("The ids", ids, listOf(aString));
-    const unknown = ids.find((id) => !this.files.some((file) => file.id === id));
-    if (unknown !== undefined) throw new ConfigError(`No staged edit has the id "${unknown}".`);
-    const chosen = this.files.filter(({ id }) => ids.includes(id));
-    refuseOverlap(chosen);
-    // The CLI applies everything when a selection is absent, so an empty one is never sent.
-    if (chosen.length === 0) return this.reject();
-
-    const outcome = await this.#decide({ action: "accept_selected", selectedChangeIds: ids });
-    if (!outcome.success) throw notWritten(unwritten(chosen, outcome), outcome);
-  }
-
-  async reject(): Promise<void> {
-    if (this.#link.alive || this.#decided) await this.#decide({ action: "reject_all" });
-  }
-
-  #decide(decision: Omit<Params<"changesDecision">, "batchId">): Promise<Outcome> {
-    if (this.#decided) throw new ConfigError("These edits have been accepted or rejected already.");
-    this.#decided = true;
-    return this.#link.call("changesDecision", { batchId: this.#batchId, ...decision });
-  }
-}
-
-/** Each staged edit starts from the file on disk, so a second one would undo the first. */
-function refuseOverlap(chosen: readonly FileChange[]): void {
-  const seen = new Set<string>();
-  for (const { filePath } of chosen) {
-    const path = filePath.replace(/^(\.\/)+/, "");
-    if (seen.has(path)) {
-      throw new ConfigError(
-        `Two staged edits to ${path} each start from the file on disk, so writing both would ` +
-          "lose the first. Pass accept() the ids of the edits to keep, one for each file.",
-      );
-    }
-    seen.add(path);
-  }
-}
-
 function refusal(error: string): Outcome {
   return { success: false, appliedCount: 0, skippedCount: 0, errors: [{ changeId: "", error }] };
-}
-
-/** The edits that an outcome names as failed, or all of them if it failed as a whole. */
-function unwritten(files: readonly FileChange[], { errors = [] }: Outcome): readonly FileChange[] {
-  const named = files.filter(({ id }) => errors.some(({ changeId }) => changeId === id));
-  return named.length > 0 ? named : files;
-}
-
-function notWritten(files: readonly FileChange[], outcome: Outcome): SdkError {
-  const paths = files.map(({ filePath }) => filePath).join(", ");
-  const reasons = outcome.errors?.map(({ error }) => error).join("; ") ?? "no reason was given";
-  return new SdkError("edits_failed", `The edits to ${paths} were not written: ${reasons}`, {
-    cause: outcome,
-  });
 }

@@ -4,8 +4,8 @@ import { deepFreeze } from "../internal/json.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { notWaiting } from "./approvals.ts";
 import { Audience } from "./audience.ts";
+import { appliedChanges } from "./changes.ts";
 import { changesConversation } from "./conversation.ts";
-import { appliedChanges } from "./edits.ts";
 import type { Link } from "./link.ts";
 import { callListener } from "./listener.ts";
 import type { AgentOptions, Decision, RunOptions } from "./options.ts";
@@ -17,7 +17,12 @@ import { type Opening, Turn } from "./turn.ts";
 const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
 
 /** The request that opens a job's turn, or a way to work it out once the job's time has come. */
-export type Plan = Opening | ((link: Link) => Promise<Opening>);
+export type Plan = Planned | ((link: Link) => Promise<Planned>);
+
+export type Planned = Opening & {
+  /** Runs once the turn is over, and may overrule its verdict. Never rejects. */
+  after?(verdict: Verdict): Promise<Verdict | void>;
+};
 
 /** What a job needs of the session that it belongs to. */
 export interface JobHost {
@@ -103,6 +108,7 @@ export class Job {
         retire: (reason) => this.#host.retire(link, reason),
       });
       const outcome = await this.#turn.run();
+      if (opening.after) Object.assign(outcome, await opening.after(outcome));
       if (changesConversation(opening)) await this.#host.refreshId(link);
       this.#finish(outcome);
     } catch (thrown) {
@@ -154,7 +160,7 @@ export class Job {
     this.#done.abort();
     const { sessionId } = this.#host;
     const { status, error, changes } = outcome;
-    if (changes.pending) this.#host.holdFor(changes);
+    if (changes.state === "pending") this.#host.holdFor(changes);
     this.#emit(deepFreeze({
       type: "agent_end",
       status,

@@ -6,6 +6,7 @@ import { checkResult, type Method, type Params, type Result } from "../protocol/
 import { PREFIX } from "../protocol/wire.ts";
 import { RpcCode } from "../rpc/message.ts";
 import { type CallOptions, Peer } from "../rpc/peer.ts";
+import type { PermissionMode } from "../session_options.ts";
 import type { Connection, Logger } from "../transport.ts";
 import { UsageMeter } from "./usage.ts";
 
@@ -25,8 +26,12 @@ export class Link {
   readonly ready: Promise<AgentEvent<"agent_start">>;
   readonly closed: Promise<SdkError>;
 
+  /** The mode that the caller last asked for. */
+  permissionMode: PermissionMode = "interactive";
   /** The backend approves everything by itself, and cannot be made to ask again. */
   approvesAll = false;
+  /** The model has had a plan accepted since plan mode was last set. */
+  planAccepted = false;
   /** After how many steps a turn is stopped, if that is known. */
   maxSteps: number | undefined;
 

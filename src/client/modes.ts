@@ -1,5 +1,6 @@
 import { UnsupportedError } from "../errors.ts";
 import type { AgentEvent } from "../protocol/events.ts";
+import type { CallOptions } from "../rpc/peer.ts";
 import type { SessionOptions } from "../session_options.ts";
 import type { Link } from "./link.ts";
 
@@ -8,7 +9,7 @@ export type Modes = Pick<SessionOptions, "permissionMode" | "planMode">;
 
 /** Sets the modes of a backend that has just started. */
 export async function applyModes(link: Link, { permissionMode, planMode }: Modes): Promise<void> {
-  const mode = permissionMode ?? "interactive";
+  const mode = link.permissionMode = permissionMode ?? "interactive";
   try {
     // Always sent, so that the agent's option and not a saved setting decides what runs unasked.
     const { previousMode } = await link.call("permissionModeSet", { mode });
@@ -23,8 +24,26 @@ export async function applyModes(link: Link, { permissionMode, planMode }: Modes
 export async function changeModes(link: Link, modes: Modes): Promise<void> {
   const { permissionMode: mode, planMode: enabled } = modes;
   refuseIfUnenforceable(link, modes);
-  if (mode !== undefined) await link.call("permissionModeSet", { mode });
-  if (enabled !== undefined) await link.call("planModeSet", { enabled });
+  if (mode !== undefined) {
+    const before = link.permissionMode;
+    link.permissionMode = mode;
+    await link.call("permissionModeSet", { mode }).catch((error: unknown) => {
+      link.permissionMode = before;
+      throw error;
+    });
+  }
+  if (enabled !== undefined) await setPlanMode(link, enabled);
+}
+
+/** Once a plan has been accepted, the CLI counts plan mode as still on, and ignores turning it on. */
+export async function setPlanMode(
+  link: Link,
+  enabled: boolean,
+  options?: CallOptions,
+): Promise<void> {
+  const states = enabled && link.planAccepted ? [false, true] : [enabled];
+  link.planAccepted = false;
+  await Promise.all(states.map((enabled) => link.call("planModeSet", { enabled }, options)));
 }
 
 /** Whether the model has left plan mode, for which the CLI has no event and no state to read. */

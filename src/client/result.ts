@@ -35,12 +35,21 @@ export interface Denial {
   readonly error?: SdkError | undefined;
 }
 
+/** An edit of one run. */
+export interface Edit extends FileChange {
+  /** Whether it was held for review. If not, it went to the disk at once. */
+  readonly staged: boolean;
+}
+
 /** The edits that a run's file tools made. What a shell command writes is not among them. */
 export interface Changes {
   /** The edits, in order. */
-  readonly files: readonly FileChange[];
-  /** Whether they are staged and wait for `accept()` or `reject()`. */
-  readonly pending: boolean;
+  readonly files: readonly Edit[];
+  /**
+   * `pending` until staged edits are accepted or rejected. `lost` if their backend went first, or
+   * could not write them all; `files` still has their contents.
+   */
+  readonly state: "applied" | "pending" | "rejected" | "lost";
   /** Writes the staged edits with these ids, or all of them, and discards the rest. */
   accept(ids?: readonly string[]): Promise<void>;
   /** Discards the staged edits. */

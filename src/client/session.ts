@@ -18,7 +18,7 @@ import { EventQueue } from "./event_queue.ts";
 import { Job, type JobHost, type Plan } from "./job.ts";
 import { asCall, type Link } from "./link.ts";
 import { callListener, safeLogger } from "./listener.ts";
-import { changeModes, leavesPlanMode, type Modes } from "./modes.ts";
+import { changeModes, leavesPlanMode, type Modes, setPlanMode } from "./modes.ts";
 import { AGENT_RULES, type AgentOptions, type RequestOptions, type RunOptions } from "./options.ts";
 import type { Changes } from "./result.ts";
 import { type Run, toRun } from "./run.ts";
@@ -70,9 +70,14 @@ export class Session implements JobHost {
     return typeof this.#conversation === "object" ? this.#conversation.sessionId : "";
   }
 
+  /** The modes that are in force. */
+  get modes(): Modes {
+    return this.#settings;
+  }
+
   /** Staged edits that hold up the next run. */
   get pendingChanges(): Changes | undefined {
-    return this.#lastChanges?.pending ? this.#lastChanges : undefined;
+    return this.#lastChanges?.state === "pending" ? this.#lastChanges : undefined;
   }
 
   start(): Promise<void> {
@@ -183,7 +188,8 @@ export class Session implements JobHost {
   }
 
   close(): Promise<void> {
-    const files = this.pendingChanges?.files.map(({ filePath }) => filePath).join(", ");
+    const files = this.pendingChanges?.files.flatMap((edit) => edit.staged ? edit.filePath : [])
+      .join(", ");
     if (files) this.warn(`Closing discards the staged edits to ${files}.`);
     return this.#end(new TransportClosedError("The agent has been closed. Create a new one."));
   }
@@ -263,10 +269,19 @@ export class Session implements JobHost {
     return link;
   }
 
+  #onPlanExit(link: Link): void {
+    link.planAccepted = true;
+    if (this.#settings.allowPlanExit) this.#settings = { ...this.#settings, planMode: false };
+    else if (this.#settings.planMode) {
+      // A workspace's .env can make the CLI accept plans. The step waits, so this comes in time.
+      setPlanMode(link, true, { background: true }).catch(ignore);
+    }
+  }
+
   #dispatch(event: AgentEvent, from: Link): void {
     if (from === this.#backends.current) {
       if (event.type === "mcp_invoke_request") this.toolbox.serve(from, event);
-      else if (leavesPlanMode(event)) this.#settings = { ...this.#settings, planMode: false };
+      else if (leavesPlanMode(event)) this.#onPlanExit(from);
       if (this.#active?.turn?.accept(event)) return;
       this.#idleApprovals ??= new Approvals(from, unattended(this.options));
       event = this.#idleApprovals.observe(event);

@@ -19,6 +19,10 @@ export class Toolbox {
     this.#tools = [...tools];
   }
 
+  has(name: string): boolean {
+    return this.#tools.some((tool) => tool.name === name);
+  }
+
   /** What to add to the session options. */
   async declare(): Promise<{ tools?: ToolDeclaration[] }> {
     this.#prepared ??= await Promise.all(this.#tools.map((tool) => tool.prepare()));

@@ -50,6 +50,9 @@ export class Turn {
   #phase: "opening" | "open" | "over" = "opening";
   /** What the turn will be called when it ends, if this side has cut it short. */
   #interruption: Verdict | undefined;
+  /** The calls of this step that have been proposed and have not finished: names by id. */
+  readonly #stepCalls = new Map<string, string>();
+  #woundDown = false;
   #outOfSteps = false;
   #timer: Timer | undefined;
 
@@ -57,8 +60,8 @@ export class Turn {
     this.#link = link;
     this.#host = host;
     this.#opening = opening;
-    this.approvals = new Approvals(link, host.options);
     this.#edits = new Edits(link, host.edits);
+    this.approvals = new Approvals(link, host.options, (request) => this.#edits.forbids(request));
     this.#outcome = new Outcome(opening.kind, link.usage);
   }
 
@@ -74,6 +77,7 @@ export class Turn {
     });
 
     const verdict = await this.#ended.promise;
+    await this.#restoreMode();
     await settlesWithin(this.approvals.settled(), link.timeoutMs);
     const { changes, error } = await this.#edits.finish();
     const final: Verdict = error && !verdict.error ? { status: "failed", error } : verdict;
@@ -91,9 +95,12 @@ export class Turn {
     }
 
     const event = this.#outcome.observe(this.#edits.observe(this.approvals.observe(raw)));
+    if (raw.type === "hook_pre_tool") this.#stepCalls.set(raw.toolId, raw.toolName);
+    else if (raw.type === "tool_end") this.#stepCalls.delete(raw.toolId);
+    else if (raw.type === "step_end") this.#stepCalls.clear();
+    if (event) this.#host.emit(event);
     // Only `turnEnd` ends a turn: the CLI sends `agentEnd` once, when it exits.
     if (raw.type === "turn_end") this.#end(this.#outcome.verdict(raw.reason, this.#outOfSteps));
-    if (event) this.#host.emit(event);
     if (raw.type === "step_end") this.#decideStep(raw);
     if (this.#interruption) this.#host.toolbox.abortAll();
     return true;
@@ -103,14 +110,15 @@ export class Turn {
   interrupt(verdict: Verdict): void {
     if (this.#phase === "over" || this.#interruption) return;
     this.#interruption = verdict;
-    this.approvals.close("aborted");
     this.#link.setPaused(false);
     clearTimeout(this.#timer);
     this.#timer = startTimer(SETTLE_MS, () => {
       const message = "The backend was replaced, as it had not stopped 2 s after an abort.";
       this.#abandon(new TransportClosedError(message));
     });
-    if (this.#phase === "open") this.#sendAbort();
+    if (this.#canWindDown()) this.#windDown();
+    else if (this.#phase === "open") this.#sendAbort();
+    this.approvals.close("aborted");
     this.#host.toolbox.abortAll();
   }
 
@@ -136,6 +144,30 @@ export class Turn {
     else clearTimeout(this.#timer);
   }
 
+  /** Whether every unfinished call of the step waits for this side, so that it can end them all. */
+  #canWindDown(): boolean {
+    const held = this.approvals.heldCalls();
+    return this.#opening.kind === "prompt" && this.#stepCalls.size > 0 &&
+      [...this.#stepCalls].every(([id, name]) => held.includes(id) || this.#host.toolbox.has(name));
+  }
+
+  /**
+   * An abort in mid-step leaves the CLI's conversation with calls that have no results, which some
+   * providers refuse ever after. So the step's calls are refused instead, and it stops at its end.
+   */
+  #windDown(): void {
+    this.#woundDown = true;
+    this.#link.call("permissionModeSet", { mode: "restricted" }, BACKGROUND)
+      .catch(() => this.#sendAbort());
+    this.approvals.refuseAll();
+  }
+
+  async #restoreMode(): Promise<void> {
+    if (!this.#woundDown || !this.#link.alive) return;
+    await this.#link.call("permissionModeSet", { mode: this.#link.permissionMode })
+      .catch((error: SdkError) => this.#host.retire(error));
+  }
+
   #sendAbort(): void {
     // If this fails, the timer replaces the backend.
     this.#link.call("abort", undefined, BACKGROUND).catch(ignore);
@@ -145,12 +177,13 @@ export class Turn {
     const { stopWhen } = this.#host.options;
     try {
       if (stopWhen) this.#steps.push(step);
-      const wanted = Boolean(await stopWhen?.({ step, steps: this.#steps }));
+      const wanted = !this.#interruption && Boolean(await stopWhen?.({ step, steps: this.#steps }));
       // At its own limit the CLI would have the model write a summary, and call that a success.
       this.#outOfSteps = !wanted && step.stepNumber >= (this.#link.maxSteps ?? Infinity);
-      const stop = wanted || this.#outOfSteps;
-      if (this.#phase !== "open" || this.#interruption) return;
-      await this.#link.call("stepDecision", { stepId, stop }, BACKGROUND);
+      const stop = wanted || this.#outOfSteps || this.#interruption !== undefined;
+      if (this.#phase === "open") {
+        await this.#link.call("stepDecision", { stepId, stop }, BACKGROUND);
+      }
     } catch (thrown) {
       this.interrupt({ status: "failed", error: toSdkError(thrown, "handler", "stopWhen threw") });
     }

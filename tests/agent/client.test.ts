@@ -151,7 +151,9 @@ test("every error class is an SdkError with its own name", () => {
   const classes = Object.entries(sdk).filter(([name]) => name.endsWith("Error"));
   expect(classes.length).toBeGreaterThanOrEqual(10);
   for (const [name, Class] of classes) {
-    const error = new Class("first", new sdk.SdkError("backend", "second"));
+    const error = name === "StructuredOutputError"
+      ? new Class("", [], { text: "" })
+      : new Class("first", new sdk.SdkError("backend", "second"));
     expect(error).toBeInstanceOf(sdk.SdkError);
     expect(error.name).toBe(name);
     expect(error.kind).toEqual(expect.any(String));

@@ -12,7 +12,7 @@ describe("applied edits", () => {
     const { agent, cli } = await onFake([append("one\n"), append("two\n"), "Done."], unasked);
     const { changes } = await agent.run("Go");
     expect(cli.files.get("log")).toBe("one\ntwo\n");
-    expect(changes.files).toEqual([{ id: "log", filePath: "log", changeType: "create" }]);
+    expect(changes.files).toEqual([{ id: "log", filePath: "log", changeType: "create", staged: false }]);
     await changes.accept();
     await expect(changes.accept([])).rejects.toThrow(/already on disk/);
   });
@@ -62,9 +62,9 @@ describe("reviewed edits", () => {
     const { agent, cli } = await onFake([write("a", "new"), "Done."], review);
     const { changes } = await agent.run("Go");
     await expect(changes.accept(["nope"])).rejects.toThrow('"nope"');
-    expect(changes.pending).toBe(true);
+    expect(changes.state).toBe("pending");
     await changes.accept([]);
-    expect([changes.pending, cli.files.size]).toEqual([false, 0]);
+    expect([changes.state, cli.files.size]).toEqual(["rejected", 0]);
   });
 
   test("two that would overwrite each other cannot both be accepted", async () => {
@@ -100,7 +100,7 @@ describe("reviewed edits", () => {
     const run = agent.send("Go");
     await stuck.reached;
     const { changes } = await run.abort();
-    expect(changes).toMatchObject({ pending: false, files: [{ proposedContent: "new" }] });
+    expect(changes).toMatchObject({ state: "lost", files: [{ proposedContent: "new" }] });
     await expect(changes.accept()).rejects.toThrow(/replaced/);
     expect((await agent.run("Again")).text).toBe("Next.");
   });

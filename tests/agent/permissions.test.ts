@@ -97,7 +97,7 @@ describe("time", () => {
       expect((await run.wait()).denied).toMatchObject([{ reason: "aborted" }]);
       asking.release();
       await new Promise((resolve) => setTimeout(resolve, 5));
-      expect(sent("permissionResponse")).toEqual([]);
+      expect(sent("permissionResponse").filter((p) => p.decision !== "deny_once")).toEqual([]);
     }
   });
 });

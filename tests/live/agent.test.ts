@@ -11,7 +11,9 @@ const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 describe("Agent on the real CLI", () => {
-  agentSuite((script, files) => world(script, { files }));
+  agentSuite((script, files) => world(script, { files, strict: true }), {
+    toolPrefix: "mcp__isohand__",
+  });
 
   test("not signed in", async () => {
     const { transport } = await world([], { config: { auth: undefined } });
@@ -64,6 +66,24 @@ describe("Agent on the real CLI", () => {
     ]);
     const { toolCalls } = await agent.run("Look again", { onDirectoryAccess: () => true });
     expect(toolCalls[1].output).toContain("buy milk");
+  });
+
+  test("a rename is listed as a delete and a create, and is refused under review", async () => {
+    const rename = (from, to) => [call("rename_path", { from, to }), "Done."];
+    const { transport, read } = await world([...rename("a", "b"), ...rename("b", "c")], {
+      files: { a: "text" },
+    });
+    const onPermission = () => true;
+    const { changes } = await (await open({ transport, onPermission })).run("Go on");
+    expect(changes.files.map((f) => [f.filePath, f.changeType])).toEqual([
+      ["a", "delete"],
+      ["b", "create"],
+    ]);
+    const { denied } = await (await open({ transport, onPermission, edits: "review" })).run(
+      "Go on",
+    );
+    expect(denied).toMatchObject([{ tool: "rename_path", reason: "policy" }]);
+    expect(read("b")).toBe("text");
   });
 
   test("images, a selection and files reach the model", async () => {

@@ -17,14 +17,26 @@ import { stdio } from "@isohand/sdk/stdio";
 /** The CLI refuses a second round of tools unless the model gives a thought of some length. */
 const THOUGHT = "I have read the previous results, and they tell me what the next step should be.";
 
+/** What OpenAI's API refuses. */
+function hasUnansweredCall(messages) {
+  const answered = messages.map((message) => message.tool_call_id);
+  return messages.flatMap((message) => message.tool_calls ?? []).some((c) =>
+    !answered.includes(c.id)
+  );
+}
+
 /** A loopback server that plays a script as an OpenAI-style model. Other paths go to `routes`. */
-export async function modelServer(script, routes = {}) {
+export async function modelServer(script, routes = {}, strict = false) {
   const replies = script[Symbol.iterator]();
   const calls = [];
+  const requests = [];
   let lastId = 0;
 
   async function complete(body, headers) {
     calls.push({ ...body, headers });
+    if (strict && hasUnansweredCall(body.messages)) {
+      return [400, { error: { message: "Each tool call must be followed by its result." } }];
+    }
     const { value = { error: { status: 400, message: "The script has ended." } } } = replies.next();
     const messages = body.messages.map(({ role, content }) => (
       { role, content: typeof content === "string" ? content : JSON.stringify(content) }
@@ -52,7 +64,8 @@ export async function modelServer(script, routes = {}) {
 
   const server = createServer(async (request, response) => {
     const body = await readBody(request).catch(() => "");
-    const [status, json] = request.url.endsWith("/chat/completions") && body
+    requests.push({ url: request.url, headers: request.headers, body });
+    const [status, json] = /\/chat\/completions(\?|$)/.test(request.url) && body
       ? await complete(JSON.parse(body), request.headers)
       : [request.url in routes ? 200 : 404, routes[request.url] ?? {}];
     response.writeHead(status, { "content-type": "application/json" });
@@ -63,14 +76,17 @@ export async function modelServer(script, routes = {}) {
     server.closeAllConnections();
     server.close();
   });
-  return { url: `http://127.0.0.1:${server.address().port}`, calls };
+  return { url: `http://127.0.0.1:${server.address().port}`, calls, requests };
 }
 
 /** A throwaway home and workspace, in which the real CLI can reach only a scripted model. */
-export async function world(script = [], { files = {}, config = {}, routes = {} } = {}) {
+export async function world(
+  script = [],
+  { files = {}, config = {}, routes = {}, strict = false } = {},
+) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "isohand-live-")));
   onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
-  const { url, calls } = await modelServer(script, routes);
+  const { url, calls } = await modelServer(script, routes, strict);
   const home = join(root, "home", ".autohand");
   const cwd = join(root, "workspace");
   const configPath = join(home, "config.json");
@@ -106,7 +122,10 @@ export async function world(script = [], { files = {}, config = {}, routes = {} 
     AUTOHAND_SKIP_UPDATE_CHECK: "1",
     AUTOHAND_DISABLE_AUTO_REPORT: "1",
   };
-  const launch = (options = {}) => stdio({ cwd, ...options, env: { ...env, ...options.env } });
+  const launch = (options = {}, inherited = []) => {
+    const own = Object.entries(env).filter(([name]) => !inherited.includes(name));
+    return stdio({ cwd, ...options, env: { ...Object.fromEntries(own), ...options.env } });
+  };
   const read = (path) =>
     existsSync(join(cwd, path)) ? readFileSync(join(cwd, path), "utf8") : undefined;
   return {

@@ -73,10 +73,12 @@ describe("an application that uses stdio()", () => {
   });
 });
 
-describe.skipIf(!onDeno)("stdio() with few permissions (Deno only)", () => {
-  const least = ["--allow-env", `--allow-run=${cliPath}`];
+const SETTINGS = "BIN/.autohand,.autohand";
 
-  test("needs only env, and run for the CLI, to start and to kill it", () => {
+describe.skipIf(!onDeno)("stdio() with few permissions (Deno only)", () => {
+  const least = ["--allow-env", `--allow-run=${cliPath}`, `--allow-read=${SETTINGS}`];
+
+  test("needs only env, its settings, and run for the CLI, to start and to kill it", () => {
     const { status, params } = runHost("close", "deaf", { allow: least, session: {} });
     expect([status, isRunning(params)]).toEqual([0, false]);
   });
@@ -88,20 +90,21 @@ describe.skipIf(!onDeno)("stdio() with few permissions (Deno only)", () => {
   });
 
   test("searches the directories that it may read", () => {
-    const allow = ["--allow-env", "--allow-run", "--allow-read=BIN"];
+    const allow = ["--allow-env", "--allow-run", "--allow-read=BIN,.autohand"];
     const { params } = runHost("close", "report", { allow, session: {}, search: true });
     expect(params.args[0]).toBe("--mode=rpc");
   });
 
   test("ends detached commands through ps, given all of run", () => {
-    const allow = ["--allow-env", "--allow-run"];
+    const allow = ["--allow-env", "--allow-run", `--allow-read=${SETTINGS}`];
     const { status, params } = runHost("close", "leavesChildren", { allow, session: {} });
     expect([status, params.filter(isRunning)]).toEqual([0, []]);
   });
 
   test.each([
     ["--allow-env", { allow: ["--allow-run"] }],
-    ["--allow-run", { allow: ["--allow-env"], session: {} }],
+    ["--allow-run", { allow: ["--allow-env", "--allow-read"], session: {} }],
+    ["--allow-read", { allow: ["--allow-env", "--allow-run"], session: {} }],
     ["--allow-read", { allow: least, search: true }],
     ["--allow-write", { allow: least }],
   ])("names %s when it is missing", (flag, options) => {

@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
-import { AgentRunError, ConfigError } from "@isohand/sdk";
+import * as z from "zod";
+import { AgentRunError, ConfigError, tool } from "@isohand/sdk";
 import { call, collect, gate, open, rejection, shell, typesOf, write } from "./helpers.ts";
 
 /**
  * What an agent does on every backend. `setUp(script, files)` gives a `transport` whose model plays
- * the script, and `read(path)` for the workspace's disk.
+ * the script, and `read(path)` for the workspace's disk. `toolPrefix` is what the model sees before
+ * the names of the caller's tools.
  */
-export function agentSuite(setUp) {
+export function agentSuite(setUp, { toolPrefix = "" } = {}) {
   async function start(script, options = {}, files = {}) {
     const { transport, read } = await setUp(script, files);
     return { agent: await open({ transport, ...options }), transport, read };
@@ -67,7 +69,7 @@ export function agentSuite(setUp) {
     expect(read("a.txt")).toBe("alpha\n");
     expect(toolCalls[1]).toMatchObject({ success: true, output: expect.stringMatching(/alpha/) });
     expect(changes).toMatchObject({
-      pending: false,
+      state: "applied",
       files: [{ filePath: "a.txt", changeType: "create" }],
     });
     await expect(changes.reject()).rejects.toThrow(ConfigError);
@@ -148,14 +150,21 @@ export function agentSuite(setUp) {
     const asking = gate();
     let signal;
     const onPermission = (_, context) => (signal = context.signal, asking.reply());
-    const { agent, read } = await start([write("a.txt", "alpha")], { onPermission });
+    const { agent, read } = await start(
+      [write("a.txt", "alpha"), call("read_file", { path: "b" }), "Next."],
+      { onPermission },
+      { b: "1" },
+    );
     const run = agent.send("Go on");
     await asking.reached;
     const result = await run.abort();
     asking.release(true);
     expect(result).toMatchObject({ status: "aborted", denied: [{ reason: "aborted" }] });
     expect(signal.aborted).toBe(true);
-    expect((await agent.getState()).status).toBe("idle");
+    expect(await agent.run("Again")).toMatchObject({
+      text: "Next.",
+      toolCalls: [{ success: true }],
+    });
     expect(read("a.txt")).toBeUndefined();
   });
 
@@ -213,5 +222,105 @@ export function agentSuite(setUp) {
     const next = await open({ transport, sessionId });
     expect(await next.run("Which number?")).toMatchObject({ text: "42", sessionId });
     await expect(open({ transport, sessionId: "nope" })).rejects.toThrow(/resume.*"nope"/);
+  });
+
+  test("maxSteps stops the run, and says so", async () => {
+    const script = ["a", "b", "c"].map((path) => call("read_file", { path }));
+    const { agent } = await start(script, { maxSteps: 2 }, { a: "1", b: "2", c: "3" });
+    expect(await agent.run("Look")).toMatchObject({
+      status: "stopped",
+      stopReason: "max_steps",
+      turns: 2,
+    });
+  });
+
+  test("allowedTools holds by name, even unrestricted", async () => {
+    const tools = [
+      write("a.txt", "alpha"),
+      call("delete_path", { path: "old" }),
+      shell("echo x > b"),
+    ]
+      .flatMap((reply) => reply.tools);
+    const options = { allowedTools: ["write_file"], permissionMode: "unrestricted" };
+    const { agent, read } = await start([{ tools }, "Done."], options, { old: "kept" });
+    expect((await agent.run("Go on")).denied).toMatchObject([
+      { tool: "delete_path", reason: "policy" },
+      { tool: "run_command", reason: "policy" },
+    ]);
+    expect(["a.txt", "old", "b"].map(read)).toEqual(["alpha", "kept", undefined]);
+  });
+
+  test("modes change at once, and survive a change of model along with the conversation", async () => {
+    const { agent, read } = await start([
+      ...[write("a", "1"), "Planned.", write("b", "2"), "Still planning.", write("c", "3")],
+      ({ messages }) => heard(messages).includes("number is 42") ? "42" : "No idea.",
+      ...[write("d", "4"), "Asked."],
+    ], { planMode: true });
+    await agent.setPermissionMode("unrestricted");
+    const { sessionId, denied } = await agent.run("My number is 42");
+    expect(denied).toMatchObject([{ tool: "write_file", reason: "policy" }]);
+
+    await agent.setModel("another-model");
+    await agent.run("Go on");
+    await agent.setPlanMode(false);
+    expect(await agent.run("Which number?")).toMatchObject({ text: "42", sessionId });
+    expect((await agent.getState()).model).toBe("another-model");
+
+    await agent.setPermissionMode("interactive");
+    expect((await agent.run("Once more")).denied).toMatchObject([{ reason: "no_handler" }]);
+    expect(["a", "b", "c", "d"].map(read)).toEqual([undefined, undefined, "3", undefined]);
+  });
+
+  test("reset begins a conversation of its own, and continueSession finds the latest", async () => {
+    const recall = ({ messages }) =>
+      heard(messages.filter(({ role }) => role === "user")).match(/number is \d+/g)?.join() ??
+        "Nothing.";
+    const { agent, transport } = await start(Array(4).fill(recall), { continueSession: true });
+    const first = await agent.run("My number is 1");
+    const { sessionId } = await agent.reset();
+    expect(sessionId).not.toBe(first.sessionId);
+    expect((await agent.run("My number is 2")).text).toBe("number is 2");
+    await agent.close();
+
+    await (await open({ transport })).close();
+    const next = await open({ transport, continueSession: true });
+    expect(await next.run("Which?")).toMatchObject({ text: "number is 2", sessionId });
+  });
+
+  test("the model calls the caller's tools, and sees their errors", async () => {
+    const add = tool({
+      name: "add",
+      description: "Adds two numbers",
+      input: z.object({ a: z.number().positive(), b: z.number() }),
+      execute: ({ a, b }) => b === 13 ? Promise.reject(new Error("Unlucky")) : { sum: a + b },
+    });
+    const sums = [[2, 40], [-1, 0], [1, 13]].map(([a, b]) => ({
+      name: `${toolPrefix}add`,
+      args: { a, b },
+    }));
+    const report = ({ messages }) =>
+      heard(messages.filter(({ role }) => role === "tool")).match(/42|Invalid input|Unlucky/g)
+        .join();
+    const { agent } = await start([{ tools: sums }, report], { tools: [add], allowedTools: [] });
+    const { text, toolCalls } = await agent.run("Count");
+    expect([...new Set(text.split(","))]).toEqual(["42", "Invalid input", "Unlucky"]);
+    expect(toolCalls).toMatchObject([
+      { name: "add", args: { a: 2, b: 40 }, success: true, output: '{"sum":42}' },
+      { success: false, error: expect.stringMatching(/^Invalid input: a: /) },
+      { success: false, error: "Unlucky" },
+    ]);
+  });
+
+  test("an abort reaches a running tool, and the next run works", async () => {
+    const running = gate();
+    let signal;
+    const execute = (_, context) => (signal = context.signal, running.reply());
+    const tools = [tool({ name: "wait", description: "Waits", execute })];
+    const { agent } = await start([call(`${toolPrefix}wait`), "Next."], { tools });
+    const run = agent.send("Go on");
+    await running.reached;
+    expect((await run.abort()).status).toBe("aborted");
+    expect(signal.aborted).toBe(true);
+    expect((await agent.run("Again")).text).toBe("Next.");
   });
 }

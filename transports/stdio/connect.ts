@@ -31,21 +31,28 @@ export async function connect(
   signal.throwIfAborted();
   // The CLI reads its files again whenever it attaches a session, so they last as long as it does.
   const files = new PrivateDir(spawner, logger);
+  const resources: { close(): Promise<void> }[] = [];
+  const cleanUp = async (): Promise<void> => {
+    await Promise.all([files.remove(), ...resources.splice(0).map((resource) => resource.close())]);
+  };
   try {
-    const launch = planLaunch(options, session, files);
+    const closeLater = (resource: typeof resources[number]): void => void resources.push(resource);
+    const launch = await planLaunch(options, session, { files, closeLater });
+    signal.throwIfAborted();
     const redact = redactor(launch.secrets);
     const tree = await ProcessTree.spawn(spawner, onWindows ? throughShim(launch) : launch)
       .catch((error: unknown) => Promise.reject(spawnError(launch.file, error, redact)));
     const connection = new ProcessConnection(tree, {
       maxMessageBytes: options.maxMessageBytes,
       diagnostics: new Diagnostics(redact, logger),
-      cleanUp: () => files.remove(),
+      adapters: launch.adapters,
+      cleanUp,
     });
     if (!signal.aborted) return connection;
     await connection.abandon();
     throw signal.reason;
   } catch (error) {
-    await files.remove();
+    await cleanUp();
     throw error;
   }
 }

@@ -2,6 +2,7 @@ import { type SdkError, toSdkError, TransportClosedError } from "../../src/error
 import { deferred, ignore, settlesWithin } from "../../src/internal/async.ts";
 import { encodeLine, NdjsonDecoder } from "../../src/rpc/framing.ts";
 import type { Connection } from "../../src/transport.ts";
+import { adapt, type Adapter, type Tap } from "./adapter.ts";
 import type { Diagnostics } from "./diagnostics.ts";
 import { Inbox } from "./inbox.ts";
 import type { ProcessTree } from "./process_tree.ts";
@@ -18,6 +19,7 @@ const DRAIN_TURN_MS = 50;
 export interface ProcessOptions {
   readonly maxMessageBytes: number | undefined;
   readonly diagnostics: Diagnostics;
+  readonly adapters: readonly Adapter[];
   /** Runs once the processes have gone, before the connection counts as closed. Never rejects. */
   readonly cleanUp: () => Promise<void>;
 }
@@ -48,17 +50,26 @@ export class ProcessConnection implements Connection {
 
   constructor(tree: ProcessTree, options: ProcessOptions) {
     const { child } = tree;
-    const { maxMessageBytes, diagnostics } = options;
+    const { maxMessageBytes, diagnostics, adapters } = options;
+    const tap: Tap = {
+      toClient: (message) => this.#inbox.add(message),
+      toCli: (message) => void this.#write(message).catch(ignore),
+      fail: (error) => this.#fail(error),
+    };
     this.#tree = tree;
     this.#options = options;
     this.#inbox = new Inbox(
       new NdjsonDecoder({ maxMessageBytes, onNoise: (text) => diagnostics.noise(text) }),
+      (message) => adapt(adapters, "fromCli", message, tap),
       (error) => this.#fail(error),
       () => this.close(),
     );
     this.readable = this.#inbox.readable;
     this.writable = new WritableStream({
-      write: (message) => this.#write(message),
+      write: (message) => {
+        const adapted = this.#isEnding ? message : adapt(adapters, "fromClient", message, tap);
+        return adapted === undefined ? undefined : this.#write(adapted);
+      },
       close: () => this.close(),
       abort: () => this.close(),
     });

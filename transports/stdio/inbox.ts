@@ -9,6 +9,7 @@ const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
 export class Inbox {
   readonly readable: ReadableStream<readonly unknown[]>;
   readonly #decoder: NdjsonDecoder;
+  readonly #adapt: (message: unknown) => unknown;
   readonly #onFailure: (error: SdkError) => void;
   #controller!: ReadableStreamDefaultController<readonly unknown[]>;
   #state: "open" | "failed" | "closed" = "open";
@@ -18,10 +19,12 @@ export class Inbox {
 
   constructor(
     decoder: NdjsonDecoder,
+    adapt: (message: unknown) => unknown,
     onFailure: (error: SdkError) => void,
     onCancel: () => Promise<void>,
   ) {
     this.#decoder = decoder;
+    this.#adapt = adapt;
     this.#onFailure = onFailure;
     this.readable = new ReadableStream({
       start: (controller) => void (this.#controller = controller),
@@ -53,6 +56,11 @@ export class Inbox {
     this.#deliver((batch) => this.#decoder.end(batch));
   }
 
+  /** Delivers a message that did not come from the child. */
+  add(message: unknown): void {
+    if (this.#state === "open") this.#controller.enqueue([message]);
+  }
+
   /** Stops holding the child back, so that it can exit and its pipe be emptied. */
   unthrottle(): void {
     this.#throttled = false;
@@ -78,6 +86,7 @@ export class Inbox {
       this.#state = "failed";
       this.#onFailure(toSdkError(error, "protocol", "The CLI's output could not be read"));
     }
-    if (batch.length > 0) this.#controller.enqueue(batch);
+    const kept = batch.map(this.#adapt).filter((message) => message !== undefined);
+    if (kept.length > 0) this.#controller.enqueue(kept);
   }
 }

@@ -6,10 +6,10 @@
 
 import { checkOptions } from "../../src/internal/options.ts";
 import type { Transport } from "../../src/transport.ts";
-import { findCliRules, stdioRules } from "./options.ts";
-import type { FindCliOptions, StdioOptions } from "./options.ts";
+import { checkStdioOptions, findCliRules } from "./options.ts";
+import type { FindCliOptions, McpServer, Provider, StdioOptions } from "./options.ts";
 
-export type { FindCliOptions, StdioOptions };
+export type { FindCliOptions, McpServer, Provider, StdioOptions };
 
 // The rest is imported on first use: `node:fs` and its like are slow to load, above all on Deno.
 
@@ -20,17 +20,8 @@ export type { FindCliOptions, StdioOptions };
  * commands that the CLI started too. So does a host that exits without closing. A host that is
  * killed, or under Deno dies of an uncaught error, leaves the CLI to exit at the end of its input.
  *
- * Under Deno, `--allow-env --allow-read --allow-run` is enough, with `--allow-write` for
- * `instructions` or `systemPrompt`. They can be narrowed:
- *
- * | Permission | Needed for | Without it |
- * | --- | --- | --- |
- * | `--allow-env` | Merging `env`, and hiding secrets in logs | A `StartupError` |
- * | `--allow-run=CLI` | Starting the CLI | A `StartupError` |
- * | `--allow-read=CLI` | Searching for the CLI | Name it in `cliPath` or `AUTOHAND_CLI_PATH` |
- * | `--allow-read=TMP --allow-write=TMP` | `instructions`, `systemPrompt` | A `StartupError` |
- * | `--allow-run` | Ending the CLI's commands; removing files after a kill | Only the CLI is ended |
- * | `--allow-all` | Finding, on Linux, detached commands whose parent has gone | They run on |
+ * Under Deno it needs `--allow-env --allow-read --allow-write --allow-run`, and for `tools` also
+ * `--allow-net=127.0.0.1`. The manual's page on transports says how to narrow them.
  *
  * @example
  * ```ts
@@ -46,7 +37,7 @@ export type { FindCliOptions, StdioOptions };
  * @throws {ConfigError} If an option is unknown or of the wrong kind.
  */
 export function stdio(options: StdioOptions = {}): Transport {
-  checkOptions("stdio()", options, stdioRules);
+  checkStdioOptions(options);
   const checked = { ...options };
   return {
     async connect(session, signal, logger) {

@@ -1,5 +1,19 @@
+import { ConfigError } from "../../src/errors.ts";
 import { isRecord } from "../../src/internal/json.ts";
-import { aCount, listOf, type Rule, type Rules } from "../../src/internal/options.ts";
+import {
+  aBoolean,
+  aCount,
+  anObject,
+  aString,
+  checkOptions,
+  either,
+  listOf,
+  oneOf,
+  recordOf,
+  type Rule,
+  type Rules,
+} from "../../src/internal/options.ts";
+import { refuseFlags } from "./refused_flags.ts";
 
 /** Where to look for the CLI. */
 export interface FindCliOptions {
@@ -9,10 +23,59 @@ export interface FindCliOptions {
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
 }
 
+/** An MCP server: a program to start, or an HTTP endpoint. */
+export type McpServer =
+  | {
+    readonly command: string;
+    readonly args?: readonly string[];
+    readonly env?: Readonly<Record<string, string>>;
+  }
+  | { readonly url: string; readonly headers?: Readonly<Record<string, string>> };
+
+/**
+ * A model provider: one that the CLI has built in, `openai-compatible` for any such server, or
+ * `custom:ID` for one in the user's config.
+ */
+export type Provider =
+  | "openai-compatible"
+  | "anthropic"
+  | "autohandai"
+  | "azure"
+  | "bedrock"
+  | "cerebras"
+  | "deepseek"
+  | "llamacpp"
+  | "llmgateway"
+  | "mlx"
+  | "nvidia"
+  | "ollama"
+  | "openai"
+  | "openrouter"
+  | "sakana"
+  | "vertexai"
+  | "xai"
+  | "zai"
+  | `custom:${string}`;
+
 /** Where and how to start the CLI. */
 export interface StdioOptions extends FindCliOptions {
   /** The workspace that the agent works in. Default: this process's directory. */
   readonly cwd?: string | undefined;
+  /** The model provider. Default: the one in the user's config. */
+  readonly provider?: Provider | undefined;
+  /** The provider's key. It reaches the CLI in a private file, never on its command line. */
+  readonly apiKey?: string | undefined;
+  /** The provider's endpoint, such as `http://localhost:8080/v1`. */
+  readonly baseUrl?: string | undefined;
+  /** MCP servers by name, besides those in the user's config. Each must connect. */
+  readonly mcpServers?: Readonly<Record<string, McpServer>> | undefined;
+  /** More directories that the agent may use, absolute or relative to `cwd`. */
+  readonly addDirs?: readonly string[] | undefined;
+  /**
+   * Whether a skill given by path is installed in the CLI's home, as it is by default. With `false`
+   * nothing is written there, and its text goes into the system prompt.
+   */
+  readonly copySkillFiles?: boolean | undefined;
   /** More arguments for the CLI, after the SDK's own. Other users can see them: pass no secret. */
   readonly args?: readonly string[] | undefined;
   /** The size of the longest message to accept from the CLI. Default: 64 MiB. */
@@ -38,9 +101,59 @@ export const findCliRules: Rules<FindCliOptions> = {
   ],
 };
 
-export const stdioRules: Rules<StdioOptions> = {
+const PROVIDERS: readonly Provider[] = [
+  "openai-compatible",
+  "anthropic",
+  "autohandai",
+  "azure",
+  "bedrock",
+  "cerebras",
+  "deepseek",
+  "llamacpp",
+  "llmgateway",
+  "mlx",
+  "nvidia",
+  "ollama",
+  "openai",
+  "openrouter",
+  "sakana",
+  "vertexai",
+  "xai",
+  "zai",
+];
+
+const aUrl: Rule = [
+  "an http or https URL",
+  (value) => isText(value) && /^https?:\/\//i.test(value) && URL.canParse(value),
+];
+
+const stdioRules: Rules<StdioOptions> = {
   ...findCliRules,
   cwd: aPath,
+  provider: either(oneOf(...PROVIDERS), ['"custom:ID"', (value) => /^custom:./.test(`${value}`)]),
+  apiKey: ["a key, with no spaces or line ends", (key) => isText(key) && /^\S+$/.test(key)],
+  baseUrl: aUrl,
+  mcpServers: anObject,
+  addDirs: listOf(aPath),
+  copySkillFiles: aBoolean,
   args: listOf(["a string without NUL", isText]),
   maxMessageBytes: aCount,
 };
+
+export function checkStdioOptions(options: StdioOptions): void {
+  checkOptions("stdio()", options, stdioRules);
+  refuseFlags(options.args);
+  for (const [name, server] of Object.entries(options.mcpServers ?? {})) {
+    // The CLI splits a tool's name at a double underscore, and "isohand" serves the agent's tools.
+    if (!/^(?!isohand$|.*__|.*_$)[\w-]+$/.test(name)) {
+      throw new ConfigError(`An MCP server cannot be named "${name}". Use letters, digits and -.`);
+    }
+    const owner = `The MCP server "${name}"`;
+    if (isRecord(server) && "url" in server) {
+      checkOptions(owner, server, { url: aUrl, headers: recordOf(aString) }, ["url"]);
+    } else {
+      const rules = { command: aPath, args: listOf(aString), env: recordOf(aString) };
+      checkOptions(owner, server as Extract<McpServer, { command: string }>, rules, ["command"]);
+    }
+  }
+}

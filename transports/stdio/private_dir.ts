@@ -38,7 +38,7 @@ export class PrivateDir {
   /** Removes everything. Never rejects. */
   async remove(): Promise<void> {
     this.#unhook();
-    this.#removeFiles();
+    this.delete(this.#path);
     const janitor = await this.#janitor;
     if (!janitor) return;
     janitor.kill("SIGKILL");
@@ -48,7 +48,7 @@ export class PrivateDir {
 
   #create(): string {
     const path = mkdtempSync(resolve(tmpdir(), "isohand-"));
-    this.#unhook = onHostExit(() => this.#removeFiles());
+    this.#unhook = onHostExit(() => this.delete(this.#path));
     // A host that is killed, as by Ctrl-C, runs no hook, but its end of this shell's pipe closes.
     if (!onWindows && this.#spawner.unrestricted) {
       const args = ["-c", 'read -r _; command -p rm -rf -- "$1"', "isohand-janitor", path];
@@ -58,12 +58,13 @@ export class PrivateDir {
     return path;
   }
 
-  #removeFiles(): void {
+  /** Removes one file, or a directory. Never throws. */
+  delete(path: string | undefined): void {
     try {
-      if (this.#path) rmSync(this.#path, { recursive: true, force: true, maxRetries: 3 });
+      if (path) rmSync(path, { recursive: true, force: true, maxRetries: 3 });
     } catch (error) {
       try {
-        this.#logger?.warn(`Could not remove ${this.#path}: ${messageOf(error)}`);
+        this.#logger?.warn(`Could not remove ${path}: ${messageOf(error)}`);
       } catch {
         // A broken logger must not stop the rest of the cleaning.
       }

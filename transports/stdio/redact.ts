@@ -1,5 +1,3 @@
-import type { Env } from "./env.ts";
-
 /** Replaces every secret in a text. */
 export type Redact = (text: string) => string;
 
@@ -9,11 +7,15 @@ export type Redact = (text: string) => string;
  */
 const PIECE = /[^\r\n]{6,512}/g;
 
-/** The values of the variables whose names suggest a secret. */
-export function secretsIn(env: Env): string[] {
-  return Object.entries(env)
-    .filter(([name]) => /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i.test(name))
-    .map(([, value]) => value);
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTHORIZATION/i;
+
+/** The values, at any depth of variables or settings, whose names suggest a secret. */
+export function secretsIn(value: unknown, name = ""): string[] {
+  if (typeof value === "string") {
+    return SECRET_NAME.test(name) ? [value.replace(/^Bearer /, "")] : [];
+  }
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, key));
 }
 
 /** Makes a function that hides `secrets`, whether printed as they are or inside JSON. */

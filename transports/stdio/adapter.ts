@@ -1,0 +1,41 @@
+import type { SdkError } from "../../src/errors.ts";
+import { isRecord } from "../../src/internal/json.ts";
+
+/** One JSON-RPC message. */
+export type Frame = Record<string, unknown>;
+
+/** How an adapter speaks for itself. */
+export interface Tap {
+  toClient(message: object): void;
+  toCli(message: object): void;
+  /** Ends the connection for this reason. */
+  fail(error: SdkError): void;
+}
+
+/** Sits between the CLI and the client. Each method returns what to pass on, if anything. */
+export interface Adapter {
+  fromCli?(message: Frame, tap: Tap): Frame | undefined;
+  fromClient?(message: Frame, tap: Tap): Frame | undefined;
+}
+
+/** Passes a message, or each message of a JSON-RPC batch, through the adapters in order. */
+export function adapt(
+  adapters: readonly Adapter[],
+  direction: keyof Adapter,
+  message: unknown,
+  tap: Tap,
+): unknown {
+  if (Array.isArray(message)) {
+    const kept = message.flatMap((entry) => adapt(adapters, direction, entry, tap) ?? []);
+    return kept.length > 0 || message.length === 0 ? kept : undefined;
+  }
+  for (const adapter of adapters) {
+    if (adapter[direction] && isRecord(message)) message = adapter[direction](message, tap);
+  }
+  return message;
+}
+
+/** A message's params, or nothing to read if it has none. */
+export function paramsOf({ params }: Frame): Frame {
+  return isRecord(params) ? params : {};
+}
