@@ -15,7 +15,15 @@
  */
 
 export { Agent } from "./src/agent/agent.ts";
-export type { Automode, AutomodeOptions } from "./src/client/automode.ts";
+export type { JsonOptions } from "./src/agent/json_options.ts";
+export { StructuredOutputError } from "./src/agent/run_json.ts";
+export { type OneShotOptions, query, Runner } from "./src/agent/runner.ts";
+export type { Automode, AutomodeOptions } from "./src/client/namespaces/automode.ts";
+export type { Autoresearch } from "./src/client/namespaces/autoresearch.ts";
+export type { Goals } from "./src/client/namespaces/goals.ts";
+export type { Mcp } from "./src/client/namespaces/mcp.ts";
+export type { Handoff, Sessions } from "./src/client/namespaces/sessions.ts";
+export type { Skills } from "./src/client/namespaces/skills.ts";
 export { Client } from "./src/client/client.ts";
 export type { Controls } from "./src/client/controls.ts";
 export type {
@@ -30,9 +38,10 @@ export type {
   StopCondition,
 } from "./src/client/options.ts";
 export { AgentRunError } from "./src/client/result.ts";
-export type { Changes, Denial, RunResult, ToolCall } from "./src/client/result.ts";
+export type { Changes, Denial, Edit, RunResult, ToolCall } from "./src/client/result.ts";
 export { Run } from "./src/client/run.ts";
 export { type Tool, tool, type ToolOptions } from "./src/client/tool.ts";
+export type { Shaped } from "./src/schema/example.ts";
 export type { JsonSchema, StandardSchema } from "./src/schema/resolve.ts";
 export {
   ConfigError,
@@ -49,6 +58,9 @@ export type { ErrorKind, ErrorSummary } from "./src/errors.ts";
 export type { AgentEvent, EventFields } from "./src/protocol/events.ts";
 export type { Methods } from "./src/protocol/methods.ts";
 export type * from "./src/protocol/records.ts";
+export type * from "./src/protocol/autoresearch_records.ts";
+export type * from "./src/protocol/discovery_records.ts";
+export type * from "./src/protocol/goal_records.ts";
 export type {
   PermissionMode,
   SessionOptions,

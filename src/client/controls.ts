@@ -1,21 +1,29 @@
-import { aCount, aName, checkOptions, checkValue } from "../internal/options.ts";
-import type { AgentState, Message } from "../protocol/records.ts";
+import { aCount, checkOptions, checkValue } from "../internal/options.ts";
+import type { ContextUsage, ModelInfo } from "../protocol/discovery_records.ts";
+import type { Account, AgentState, Message } from "../protocol/records.ts";
 import type { Changes } from "./result.ts";
 import { type PermissionMode, SESSION_RULES } from "../session_options.ts";
-import { type Automode, automode } from "./automode.ts";
-import { RUN_RULES, type RunOptions } from "./options.ts";
+import { type Automode, automode } from "./namespaces/automode.ts";
+import { type Autoresearch, autoresearch } from "./namespaces/autoresearch.ts";
+import { command, deepResearch, isUsable, withSlash } from "./namespaces/commands.ts";
+import { type Goals, goals } from "./namespaces/goals.ts";
+import { type Mcp, mcp } from "./namespaces/mcp.ts";
+import { ask } from "./namespaces/operation.ts";
+import { type Handoff, handoff, type Sessions, sessions } from "./namespaces/sessions.ts";
+import { type Skills, skills } from "./namespaces/skills.ts";
+import type { RequestOptions, RunOptions } from "./options.ts";
 import type { Run } from "./run.ts";
 import type { Session } from "./session.ts";
 
-const sessions = new WeakMap<Controls, Session>();
+const owners = new WeakMap<Controls, Session>();
 
 /** Ties a `Client` or an `Agent` to its session, which stays out of the public API. */
 export function attachSession(owner: Controls, session: Session): void {
-  sessions.set(owner, session);
+  owners.set(owner, session);
 }
 
 export function sessionOf(owner: Controls): Session {
-  return sessions.get(owner)!;
+  return owners.get(owner)!;
 }
 
 /** What a `Client` and an `Agent` can both do. */
@@ -23,6 +31,36 @@ export abstract class Controls implements AsyncDisposable {
   /** Repeats a task until the model declares it done. */
   get automode(): Automode {
     return automode(sessionOf(this));
+  }
+
+  /** Improves a measured number, one recorded experiment at a time. */
+  get autoresearch(): Autoresearch {
+    return autoresearch(sessionOf(this));
+  }
+
+  /** The workspace's goals and their budgets. */
+  get goals(): Goals {
+    return goals(sessionOf(this));
+  }
+
+  /** Passes a conversation from one client to another. */
+  get handoff(): Handoff {
+    return handoff(sessionOf(this));
+  }
+
+  /** The backend's MCP servers. */
+  get mcp(): Mcp {
+    return mcp(sessionOf(this));
+  }
+
+  /** Stored conversations. */
+  get sessions(): Sessions {
+    return sessions(sessionOf(this));
+  }
+
+  /** Finds, installs and generates skills. */
+  get skills(): Skills {
+    return skills(sessionOf(this));
   }
 
   /** The stored conversation's id, which another agent can resume. Empty until started. */
@@ -52,18 +90,46 @@ export abstract class Controls implements AsyncDisposable {
     return (await sessionOf(this).call("getMessages", options)).messages;
   }
 
+  /** An estimate of what fills the model's context. */
+  getContextUsage(options?: RequestOptions): Promise<ContextUsage> {
+    return ask(sessionOf(this), "getContextUsage", options);
+  }
+
+  /** The backend's catalogue of models, of every provider and not only the one in use. */
+  async getModels(options?: RequestOptions): Promise<ModelInfo[]> {
+    return (await ask(sessionOf(this), "getSupportedModels", options)).models;
+  }
+
+  /** Who is signed in, if the backend knows. */
+  async getAccount(options?: RequestOptions): Promise<Account | undefined> {
+    // The CLI's getAccountInfo gives everyone the same made-up address.
+    return (await ask(sessionOf(this), "getState", options)).authenticatedUser;
+  }
+
+  /** The built-in slash commands that `command()` can run, each with its slash. */
+  async getCommands(options?: RequestOptions): Promise<string[]> {
+    return (await ask(sessionOf(this), "getSupportedCommands", options)).commands.filter(isUsable);
+  }
+
+  /** Whether `getCommands()` has this command. The slash may be left out. */
+  async supportsCommand(name: string, options?: RequestOptions): Promise<boolean> {
+    return (await this.getCommands(options)).includes(withSlash(name));
+  }
+
   /**
-   * Runs a slash command, such as `/skills list`. One that is unknown, or needs a terminal, fails
-   * with the kind `unsupported`.
+   * Runs a slash command, such as `/skills list`. One that is unknown, needs a terminal, or would
+   * change a mode behind the agent's back fails with the kind `unsupported`.
    */
-  command(line: string, options: RunOptions = {}): Run {
-    checkValue("The command", line, aName);
-    checkOptions("A command", options, RUN_RULES);
-    const message = line.trim().replace(/^\/?/, "/");
-    return sessionOf(this).submit(
-      { kind: "command", method: "prompt", params: { message } },
-      options,
-    );
+  command(line: string, options: Omit<RunOptions, "images" | "context"> = {}): Run {
+    return command(sessionOf(this), line, options);
+  }
+
+  /**
+   * Has the model research a topic and save a cited report in `.autohand/research`. The run fails
+   * unless the backend finds the report complete.
+   */
+  deepResearch(topic: string, options: Omit<RunOptions, "images" | "context"> = {}): Run {
+    return deepResearch(sessionOf(this), topic, options);
   }
 
   /**

@@ -21,7 +21,7 @@ export async function openConversation(link: Link, wanted: Conversation): Promis
   }
 }
 
-export async function attach(link: Link, sessionId: string): Promise<string> {
+export async function attach(link: Pick<Link, "call">, sessionId: string): Promise<string> {
   try {
     return (await link.call("session.attach", { sessionId })).sessionId;
   } catch (cause) {

@@ -1,9 +1,32 @@
 import type { PermissionMode } from "../session_options.ts";
 import type {
+  Attempt,
+  AttemptDecision,
+  AttemptReplay,
+  AutoresearchSettings,
+  AutoresearchStatus,
+  ComparedAttempt,
+  PruneReport,
+} from "./autoresearch_records.ts";
+import type {
+  ContextUsage,
+  McpServerSettings,
+  McpServerStatus,
+  ModelInfo,
+  RegistrySkill,
+  SkillAdvice,
+  SkillUpdate,
+} from "./discovery_records.ts";
+import type { Goal, GoalState, GoalTemplate } from "./goal_records.ts";
+import type {
   AgentState,
+  AttachedSession,
   AutomodeLimits,
+  AutomodeStatus,
   DecisionWord,
+  HandoffTicket,
   Image,
+  McpTool,
   Message,
   PromptContext,
   SessionSummary,
@@ -65,6 +88,14 @@ export interface Methods {
     params: AutomodeLimits & { prompt: string; useWorktree?: boolean };
     result: object;
   };
+  /** Where auto-mode stands. */
+  "automode.status": { params: undefined; result: AutomodeStatus };
+  /** Makes auto-mode wait after the running iteration. */
+  "automode.pause": { params: undefined; result: object };
+  /** Lets auto-mode go on. */
+  "automode.resume": { params: undefined; result: object };
+  /** Ends auto-mode. */
+  "automode.cancel": { params: undefined; result: object };
 
   /** What the agent is doing. */
   getState: { params: undefined; result: AgentState };
@@ -87,28 +118,119 @@ export interface Methods {
       totalItems: number;
     };
   };
-  /** One stored conversation. */
+  /** One stored conversation. The CLI then stores new messages in it: use `sessions.get`. */
   getSession: { params: { sessionId: string }; result: StoredSession };
   /** Goes on with a stored conversation. */
-  "session.attach": {
-    params: { sessionId: string };
-    result: { sessionId: string; workspaceRoot: string; messageCount: number };
-  };
+  "session.attach": { params: { sessionId: string }; result: AttachedSession };
   /** Makes a one-use token with which another client can go on with this conversation. */
   "browserHandoff.create": {
     params: { extensionId?: string; installUrl?: string } | undefined;
-    result: {
-      token: string;
-      sessionId: string;
-      workspaceRoot: string;
-      createdAt: string;
-      expiresAt: string;
-      url: string;
-    };
+    result: HandoffTicket;
   };
   /** Uses up a handoff token, and goes on with its conversation. */
-  "browserHandoff.attach": {
-    params: { token: string };
-    result: Methods["session.attach"]["result"];
+  "browserHandoff.attach": { params: { token: string }; result: AttachedSession };
+  /** Does the same with the newest token that has not lapsed. */
+  "browserHandoff.attachLatest": { params: undefined; result: AttachedSession };
+
+  /** What fills the model's context. */
+  getContextUsage: { params: undefined; result: ContextUsage };
+  /** The models of every provider. */
+  getSupportedModels: { params: undefined; result: { models: ModelInfo[] } };
+  /** The slash commands, with those that need a terminal. */
+  getSupportedCommands: { params: undefined; result: { commands: string[] } };
+  /** The MCP servers that the backend has tried to connect to. */
+  "mcp.listServers": { params: undefined; result: { servers: McpServerStatus[] } };
+  /** The tools of every MCP server, or of one. */
+  "mcp.listTools": { params: { serverName?: string } | undefined; result: { tools: McpTool[] } };
+  /** How the MCP servers are set up. */
+  "mcp.getServerConfigs": { params: undefined; result: { configs: McpServerSettings[] } };
+
+  /** The community's skills. */
+  getSkillsRegistry: {
+    params: { forceRefresh?: boolean } | undefined;
+    result: { skills: RegistrySkill[] };
   };
+  /** Installs a skill from the registry. */
+  installSkill: {
+    params: { skillName: string; scope: "user" | "project"; force?: boolean };
+    result: { skillName: string; path: string };
+  };
+  /** Asks the model which skills suit the workspace. Every field is empty if the model fails. */
+  "learn.recommend": { params: undefined; result: SkillAdvice };
+  /** Has the model write a skill for the workspace. */
+  "learn.generate": {
+    params: { scope: "user" | "project" };
+    result: { skillName: string; skillPath: string };
+  };
+  /** Has the model write anew the generated skills that are out of date. */
+  "learn.update": { params: undefined; result: { results: SkillUpdate[] } };
+
+  /** Changes settings for this process alone. The goal methods need `features.slashGoal`. */
+  applyFlagSettings: { params: { settings: Record<string, unknown> }; result: object };
+  /** The workspace's goals. */
+  "goal.get": { params: undefined; result: GoalState & { completed: Goal[] } };
+  /** Starts a goal, or queues it if one is in progress. */
+  "goal.create": {
+    params: {
+      objective: string;
+      token_budget?: number;
+      time_budget_seconds?: number;
+      min_tokens_before_wrap_up?: number;
+      min_time_seconds_before_wrap_up?: number;
+    };
+    result: GoalState;
+  };
+  /** Queues a goal. */
+  "goal.queue": Methods["goal.create"];
+  /** Changes the current goal. A budget of `null` is removed. */
+  "goal.update": {
+    params: {
+      objective?: string;
+      status?: Goal["status"];
+      token_budget?: number | null;
+      time_budget_seconds?: number | null;
+      min_tokens_before_wrap_up?: number | null;
+      min_time_seconds_before_wrap_up?: number | null;
+    };
+    result: GoalState;
+  };
+  /** Drops the current goal. */
+  "goal.clear": { params: undefined; result: GoalState };
+  /** Starts the first goal of the queue. */
+  "goal.startQueued": { params: undefined; result: GoalState };
+  /** The workspace's goal templates. */
+  "goal.listTemplates": { params: undefined; result: GoalTemplate[] };
+
+  /** Measures a baseline, or resumes. It runs no loop: `instruction` is the prompt for that. */
+  "autoresearch.start": {
+    params: Omit<AutoresearchSettings, "experimentTimeoutMs"> & { timeoutMs?: number | undefined };
+    result: AutoresearchStatus & { message: string; instruction: string };
+  };
+  /** Where autoresearch stands. */
+  "autoresearch.status": { params: undefined; result: AutoresearchStatus };
+  /** Marks autoresearch as paused. */
+  "autoresearch.stop": { params: undefined; result: AutoresearchStatus };
+  /** Every attempt. */
+  "autoresearch.history": { params: undefined; result: { attempts: Attempt[] } };
+  /** Measures an attempt again. */
+  "autoresearch.replay": {
+    params: { attemptId: string; evaluator?: "original" | "current" };
+    result: AttemptReplay;
+  };
+  /** Decides again from the stored measurements. */
+  "autoresearch.rescore": {
+    params: { attemptId: string } | { all: true };
+    result: { decisions: AttemptDecision[] };
+  };
+  /** Two attempts' measurements. */
+  "autoresearch.compare": {
+    params: { leftAttemptId: string; rightAttemptId: string };
+    result: { comparison: { left: ComparedAttempt; right: ComparedAttempt } };
+  };
+  /** The attempts that no other beats on every metric. */
+  "autoresearch.pareto": { params: undefined; result: { attemptIds: string[] } };
+  /** Pins or unpins an attempt. */
+  "autoresearch.pin": { params: { attemptId: string; pinned: boolean }; result: object };
+  /** Previews pruning, or with `yes` deletes, even what is pinned. */
+  "autoresearch.prune": { params: { yes?: boolean } | undefined; result: PruneReport };
 }

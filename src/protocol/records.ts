@@ -167,8 +167,48 @@ export interface AutomodeLimits {
   readonly maxIterations?: number | undefined;
   /** The text that, anywhere in an answer, means that the task is done. Default: `DONE`. */
   readonly completionPromise?: string | undefined;
-  /** Makes a git commit after every so many iterations. The CLI's default is 5. */
+  /** Commits the whole working tree after every so many iterations. Default: never. */
   readonly checkpointInterval?: number | undefined;
   /** The longest run, in minutes. The CLI's default is 120. */
   readonly maxRuntime?: number | undefined;
+}
+
+/** Where auto-mode stands. */
+export interface AutomodeStatus {
+  /** Whether it is in progress, paused or not. */
+  readonly active: boolean;
+  /** Whether it has been told to wait. */
+  readonly paused: boolean;
+  /** This backend's latest auto-mode run, if it has had one. */
+  readonly state?: {
+    status: "running" | "paused" | "completed" | "cancelled" | "failed";
+    currentIteration: number;
+    maxIterations: number;
+  };
+}
+
+/** The conversation that an agent has moved to. */
+export interface AttachedSession {
+  /** The conversation's id. */
+  readonly sessionId: string;
+  /** The workspace that it began in. The agent's tools stay in their own. */
+  readonly workspaceRoot: string;
+  /** How many messages it holds. */
+  readonly messageCount: number;
+}
+
+/** What another client needs to go on with a conversation. */
+export interface HandoffTicket {
+  /** A secret that works once. */
+  readonly token: string;
+  /** The conversation's id. */
+  readonly sessionId: string;
+  /** The workspace that it began in. */
+  readonly workspaceRoot: string;
+  /** When the token was made, in ISO 8601. */
+  readonly createdAt: string;
+  /** When the token lapses, in ISO 8601. */
+  readonly expiresAt: string;
+  /** A link that opens the conversation in the browser extension. */
+  readonly url: string;
 }

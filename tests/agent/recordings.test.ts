@@ -58,7 +58,7 @@ async function resultsOf(name) {
       ? agent.automode.start("Go", options)
       : has("changesBatchStart")
       ? agent.send("Go", options)
-      : agent.command("/go", options);
+      : agent.command("/any", options);
     results.push(await run.wait());
   }
   return results;
