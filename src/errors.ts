@@ -10,8 +10,11 @@ export type ErrorKind =
   // The link to the backend.
   | "startup"
   | "not_signed_in"
+  | "unauthorized"
+  | "forbidden"
   | "not_started"
   | "transport_closed"
+  | "resume_failed"
   | "timeout"
   | "limit"
   | "rpc"
@@ -125,19 +128,20 @@ export class TransportClosedError extends SdkError {
   constructor(
     message: string,
     details: ErrorOptions & {
+      kind?: "transport_closed" | "resume_failed";
       exitCode?: number | undefined;
       signal?: string | undefined;
       stderr?: string | undefined;
     } = {},
   ) {
-    super("transport_closed", message, details);
+    super(details.kind ?? "transport_closed", message, details);
     this.exitCode = details.exitCode;
     this.signal = details.signal;
     this.stderr = details.stderr ?? "";
   }
 }
 
-/** The backend could not be started. Its kind is `not_signed_in` when a login would help. */
+/** The backend could not be started. Its kind says when a login or another token would help. */
 export class StartupError extends SdkError {
   /** The class name. */
   override name = "StartupError";
@@ -145,7 +149,7 @@ export class StartupError extends SdkError {
   /** Makes an error whose message names the cause and the remedy. */
   constructor(
     message: string,
-    options: ErrorOptions & { kind?: "startup" | "not_signed_in" } = {},
+    options: ErrorOptions & { kind?: "startup" | "not_signed_in" | "unauthorized" } = {},
   ) {
     super(options.kind ?? "startup", message, options);
   }

@@ -7,9 +7,14 @@ export type Conversation = "new" | "latest" | { readonly sessionId: string };
 
 /** Puts a backend that has just started on a conversation, and gives its durable id. */
 export async function openConversation(link: Link, wanted: Conversation): Promise<string> {
+  if (typeof wanted === "object") return attach(link, wanted.sessionId);
   const hello = await link.ready;
-  const stored = wanted === "latest" ? await findLatest(link, hello.workspace) : wanted;
-  if (typeof stored === "object") return attach(link, stored.sessionId);
+  const ownId = await newId(link, hello);
+  // Reading a session makes it the CLI's current one, so even the new one has to be attached.
+  return wanted === "new" ? ownId : attach(link, await findLatest(link, hello.workspace) ?? ownId);
+}
+
+async function newId(link: Link, hello: { sessionId: string }): Promise<string> {
   // The CLI announces an id that dies with the process.
   if (!/^session_\d+_\d+$/.test(hello.sessionId)) return hello.sessionId;
   try {
@@ -44,7 +49,7 @@ export function changesConversation({ kind, params }: Opening): boolean {
 }
 
 /** The history has every workspace's sessions, an empty one for each launch, and no paths. */
-async function findLatest(link: Link, workspace: string): Promise<Conversation> {
+async function findLatest(link: Link, workspace: string): Promise<string | undefined> {
   const { sessions } = await link.call("getHistory", { pageSize: Number.MAX_SAFE_INTEGER });
   const folder = workspace.split(/[\\/]/).at(-1);
   const candidates = sessions
@@ -52,8 +57,8 @@ async function findLatest(link: Link, workspace: string): Promise<Conversation> 
     .sort((a, b) => Date.parse(b.lastActiveAt) - Date.parse(a.lastActiveAt));
   for (const { sessionId } of candidates) {
     if ((await link.call("getSession", { sessionId })).workspaceRoot === workspace) {
-      return { sessionId };
+      return sessionId;
     }
   }
-  return "new";
+  return undefined;
 }

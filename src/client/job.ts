@@ -7,7 +7,7 @@ import { Audience } from "./audience.ts";
 import { appliedChanges } from "./changes.ts";
 import { changesConversation } from "./conversation.ts";
 import type { Link } from "./link.ts";
-import { callListener } from "./listener.ts";
+import { callListener } from "../internal/listener.ts";
 import type { AgentOptions, Decision, RunOptions } from "./options.ts";
 import type { Verdict } from "./outcome.ts";
 import type { Changes, RunResult } from "./result.ts";

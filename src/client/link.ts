@@ -1,9 +1,9 @@
-import { RpcError, type SdkError, UnsupportedError } from "../errors.ts";
+import { RpcError, SdkError, UnsupportedError } from "../errors.ts";
 import { deferred, ignore } from "../internal/async.ts";
 import { toEvent } from "../protocol/event_table.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { checkResult, type Method, type Params, type Result } from "../protocol/method_table.ts";
-import { PREFIX } from "../protocol/wire.ts";
+import { FORBIDDEN, PREFIX } from "../protocol/wire.ts";
 import { RpcCode } from "../rpc/message.ts";
 import { type CallOptions, Peer } from "../rpc/peer.ts";
 import type { PermissionMode } from "../session_options.ts";
@@ -100,7 +100,9 @@ export async function asCall<M extends Method>(
   try {
     return await request as Result<M>;
   } catch (error) {
-    if (!(error instanceof RpcError) || error.code !== RpcCode.methodNotFound) throw error;
+    if (!(error instanceof RpcError)) throw error;
+    if (error.code === FORBIDDEN) throw new SdkError("forbidden", error.message, { cause: error });
+    if (error.code !== RpcCode.methodNotFound) throw error;
     const message = `This backend does not support ${method}. If it is the CLI, upgrade it.`;
     throw new UnsupportedError(message, { cause: error });
   }

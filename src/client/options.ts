@@ -9,8 +9,8 @@ import {
   either,
   listOf,
   oneOf,
-  type Rule,
   type Rules,
+  withMethods,
 } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { DecisionWord, Image, PromptContext, Step } from "../protocol/records.ts";
@@ -111,10 +111,6 @@ export interface RequestOptions {
   readonly signal?: AbortSignal | undefined;
   /** Replaces the agent's `timeoutMs` for this request. */
   readonly timeoutMs?: number | undefined;
-}
-
-function withMethods(expected: string, ...names: string[]): Rule {
-  return [expected, (value) => names.every((name) => typeof Object(value)[name] === "function")];
 }
 
 const HANDLER_RULES: Rules<Handlers> = {

@@ -17,7 +17,7 @@ import { type Conversation, findDurableId } from "./conversation.ts";
 import { EventQueue } from "./event_queue.ts";
 import { Job, type JobHost, type Plan } from "./job.ts";
 import { asCall, type Link } from "./link.ts";
-import { callListener, safeLogger } from "./listener.ts";
+import { callListener, safeLogger } from "../internal/listener.ts";
 import { changeModes, leavesPlanMode, type Modes, setPlanMode } from "./modes.ts";
 import { AGENT_RULES, type AgentOptions, type RequestOptions, type RunOptions } from "./options.ts";
 import type { Changes } from "./result.ts";

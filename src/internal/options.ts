@@ -48,6 +48,10 @@ export function recordOf([expected, accepts]: Rule): Rule {
   ];
 }
 
+export function withMethods(expected: string, ...names: string[]): Rule {
+  return [expected, (value) => names.every((name) => typeof Object(value)[name] === "function")];
+}
+
 /** An object with just these fields. */
 export function withFields(fields: Readonly<Record<string, Rule>>): Rule {
   const names = Object.keys(fields);

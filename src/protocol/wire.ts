@@ -5,3 +5,6 @@ export const PREFIX = "autohand.";
 export function shortName(name: string): string {
   return name.startsWith(PREFIX) ? name.slice(PREFIX.length) : name;
 }
+
+/** The error code with which a bridge refuses a request that its policy does not allow. */
+export const FORBIDDEN = -32403;

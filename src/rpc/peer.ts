@@ -88,6 +88,10 @@ export class Peer {
     return this.#writer.write(notification(method, params));
   }
 
+  get paused(): boolean {
+    return this.#paused;
+  }
+
   /** Stops reading after the current batch, except while a response is awaited. */
   pause(): void {
     this.#paused = true;

@@ -25,10 +25,9 @@ export function conformanceBackend(): Backend {
       };
       const peer: Peer = new Peer(connection, {
         async onRequest(method, params): Promise<unknown> {
-          calls++;
           const { count } = isRecord(params) ? params : { count: 0 };
           if (method === "conformance.session") return session;
-          if (method === "conformance.count") return calls;
+          if (method === "conformance.count") return ++calls;
           if (method === "conformance.hang") await connection.closed;
           if (method === "conformance.flood" || method === "conformance.exit") await flood(count);
           if (method === "conformance.exit") {

@@ -127,6 +127,17 @@ describe("Agent on the real CLI", () => {
     expect(processes()).not.toMatch(/^sleep 987/m);
   });
 
+  test("continueSession passes over another workspace of the same name", async () => {
+    const { launch, root, put, calls } = await world(["Noted.", "Hello."]);
+    put(join(root, "other", "workspace", "a"), "");
+    const other = await open({ transport: launch({ cwd: join(root, "other", "workspace") }) });
+    const { sessionId } = await other.run("My number is 42");
+    const agent = await open({ transport: launch(), continueSession: true });
+    expect((await agent.run("Hello")).sessionId).not.toBe(sessionId);
+    expect(JSON.stringify(calls[1].messages)).not.toContain("number is 42");
+    expect((await other.sessions.get(sessionId)).messages).toHaveLength(2);
+  });
+
   test("agents that share a home each get their own id, and leave no handoff", async () => {
     const { transport, home } = await world(Array(3).fill("Noted."));
     const agents = await Promise.all([0, 1, 2].map(() => open({ transport })));

@@ -221,7 +221,9 @@ export function agentSuite(setUp, { toolPrefix = "" } = {}) {
     await agent.close();
     const next = await open({ transport, sessionId });
     expect(await next.run("Which number?")).toMatchObject({ text: "42", sessionId });
-    await expect(open({ transport, sessionId: "nope" })).rejects.toThrow(/resume.*"nope"/);
+    await expect(open({ transport, sessionId: "nope" })).rejects.toThrow(
+      /resume.*"nope"|did not begin/,
+    );
   });
 
   test("maxSteps stops the run, and says so", async () => {

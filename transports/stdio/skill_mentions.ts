@@ -6,7 +6,7 @@ import { type Adapter, type Frame, paramsOf } from "./adapter.ts";
  * skill into the conversation, so it is done again only when the conversation may have lost it.
  */
 export function mentionSkills(names: readonly string[]): Adapter {
-  const mention = `\n\nUse these skills: ${names.map((name) => `$${name}`).join(" ")}`;
+  const mention = `\n\nSkills: ${names.map((name) => `$${name}`).join(" ")}`;
   let state: "due" | "sent" | "seen" = "due";
   return {
     fromClient(message): Frame {

@@ -1,0 +1,140 @@
+/**
+ * Serves agents over WebSocket, on Node, Deno and Bun. Whoever has a token can have an agent use
+ * this machine: read the manual's page on the bridge before you open one to others.
+ *
+ * @module
+ */
+
+import process from "node:process";
+import { messageOf, StartupError } from "../errors.ts";
+import { ignore } from "../internal/async.ts";
+import { aBoolean, aName, checkOptions, type Rules } from "../internal/options.ts";
+import { deno, listenOnDeno, upgradeOnDeno } from "./deno_host.ts";
+import { Hub } from "./hub.ts";
+import type { Listening } from "./listening.ts";
+import { BRIDGE_RULES, type BridgeOptions } from "./options.ts";
+
+export type {
+  BridgeLimits,
+  BridgeLogEntry,
+  BridgeOptions,
+  BridgePolicy,
+  BridgeUser,
+  Grant,
+} from "./options.ts";
+
+/** What every bridge has. */
+export interface Bridge extends AsyncDisposable {
+  /** The token that clients need, unless `authenticate` decides. */
+  readonly token: string | undefined;
+  /** Takes no new sessions, lets turns finish for up to `limits.drainMs`, and ends every backend. */
+  close(): Promise<void>;
+}
+
+/** A bridge for an HTTP server of your own. */
+export interface MountedBridge extends Bridge {
+  /** On Node and Bun: takes the arguments of the server's `upgrade` event. */
+  upgrade(request: object, socket: object, head: Uint8Array): void;
+  /** On Deno: answers a request to upgrade. */
+  fetch(request: Request): Response;
+}
+
+/** A bridge with an HTTP server of its own. */
+export interface ServedBridge extends Bridge {
+  /** The address for `webSocket()`. */
+  readonly url: string;
+}
+
+/** Where a bridge listens. */
+export interface ServeOptions extends BridgeOptions {
+  /** Default: any free port. */
+  readonly port?: number | undefined;
+  /** Default: `127.0.0.1`, which only this machine can reach. */
+  readonly hostname?: string | undefined;
+  /** Whether SIGTERM drains the bridge and then, if nobody else listens for it, exits. Default: yes. */
+  readonly drainOnSigterm?: boolean | undefined;
+}
+
+const SERVE_RULES: Rules<ServeOptions> = {
+  ...BRIDGE_RULES,
+  port: [
+    "a port number",
+    (port) => Number.isInteger(port) && Number(port) >= 0 && Number(port) < 65536,
+  ],
+  hostname: aName,
+  drainOnSigterm: aBoolean,
+};
+
+/**
+ * Makes a bridge to mount in an existing server.
+ *
+ * @example
+ * ```ts
+ * import { createServer } from "node:http";
+ * import { createBridge } from "@isohand/sdk/bridge";
+ * import { stdio } from "@isohand/sdk/stdio";
+ *
+ * const bridge = createBridge({ transport: stdio() });
+ * createServer().on("upgrade", bridge.upgrade).listen(8080, "127.0.0.1");
+ * ```
+ */
+export function createBridge(options: BridgeOptions): MountedBridge {
+  const hub = new Hub(options);
+  const close = (): Promise<void> => hub.close();
+  return {
+    token: hub.door.token,
+    close,
+    [Symbol.asyncDispose]: close,
+    fetch: (request) => upgradeOnDeno(hub, request),
+    upgrade(request, socket, head): void {
+      // Until `ws` has loaded, a reset would otherwise be an uncaught error.
+      Object(socket).on("error", ignore);
+      import("./node_host.ts").then(({ upgradeOnNode }) =>
+        upgradeOnNode(hub, Object(request), Object(socket), Object(head))
+      );
+    },
+  };
+}
+
+/**
+ * Serves a bridge, with `/healthz`, on loopback unless told otherwise.
+ *
+ * @example
+ * ```ts
+ * import { serveBridge } from "@isohand/sdk/bridge";
+ * import { stdio } from "@isohand/sdk/stdio";
+ *
+ * const { url, token } = await serveBridge({
+ *   transport: stdio({ cwd: "." }),
+ *   policy: { allowedTools: ["read_file", "list_tree"] },
+ * });
+ * ```
+ */
+export async function serveBridge(options: ServeOptions): Promise<ServedBridge> {
+  checkOptions("serveBridge()", options, SERVE_RULES);
+  const { port = 0, hostname = "127.0.0.1", drainOnSigterm = true, ...rest } = options;
+  const hub = new Hub(rest);
+  const server = await listen(hub, hostname, port);
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> =>
+    closing ??= hub.close().then(server.close).then(() => void process.off("SIGTERM", onSigterm));
+  const onSigterm = async (): Promise<void> => {
+    await close();
+    if (process.listenerCount("SIGTERM") === 0) process.exit(0);
+  };
+  if (drainOnSigterm) process.on("SIGTERM", onSigterm);
+
+  const host = hostname.includes(":") ? `[${hostname}]` : hostname;
+  const url = `ws://${host}:${server.port}/`;
+  return { url, token: hub.door.token, close, [Symbol.asyncDispose]: close };
+}
+
+async function listen(hub: Hub, hostname: string, port: number): Promise<Listening> {
+  try {
+    if (deno) return listenOnDeno(hub, hostname, port);
+    return await (await import("./node_host.ts")).listenOnNode(hub, hostname, port);
+  } catch (cause) {
+    const message = `The bridge could not listen on ${hostname}:${port}: ${messageOf(cause)}`;
+    throw new StartupError(message, { cause });
+  }
+}

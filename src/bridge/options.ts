@@ -1,0 +1,204 @@
+import { ConfigError } from "../errors.ts";
+import {
+  aCount,
+  aFunction,
+  aName,
+  anObject,
+  checkOptions,
+  listOf,
+  oneOf,
+  type Rule,
+  type Rules,
+  withMethods,
+} from "../internal/options.ts";
+import { aToolName } from "../session_options.ts";
+import type { Transport } from "../transport.ts";
+
+/**
+ * A power that a client has only if the host gives it.
+ *
+ * - `unrestricted`: the permission mode in which no tool asks.
+ * - `savedDecisions`: the `*_session` and `*_always_*` decisions, which the host keeps.
+ * - `directories`: granting directories outside the workspace.
+ * - `automode`, `autoresearch`, `goals`: those methods. Autoresearch runs any command unasked.
+ * - `skills`: the registry, installing, and the `learn` methods.
+ * - `allSessions`: every conversation that the backend has stored, whoever began it.
+ */
+export type Grant =
+  | "unrestricted"
+  | "savedDecisions"
+  | "directories"
+  | "automode"
+  | "autoresearch"
+  | "goals"
+  | "skills"
+  | "allSessions";
+
+/** The most that a client may do. */
+export interface BridgePolicy {
+  /** The only tools that may run. A client may narrow the list. Default: any, the shell included. */
+  readonly allowedTools?: readonly string[] | undefined;
+  /** The only models that a client may name. Default: any. */
+  readonly models?: readonly string[] | undefined;
+  /** Powers that are otherwise off. */
+  readonly allow?: readonly Grant[] | undefined;
+  /** Slash commands that a client may run, such as `/help`. Default: none. */
+  readonly commands?: readonly string[] | undefined;
+  /** More methods to relay unchecked, by their names on the wire. A final `*` matches any rest. */
+  readonly methods?: readonly string[] | undefined;
+}
+
+/** Who a token belongs to. */
+export interface BridgeUser {
+  /** A stable name, which is logged. Sessions belong to it. */
+  readonly user: string;
+  /** Where this user's agents run. Default: the bridge's `transport`. */
+  readonly transport?: Transport | undefined;
+  /** Replaces the bridge's `policy` for this user. */
+  readonly policy?: BridgePolicy | undefined;
+}
+
+/** What a bridge puts up with. */
+export interface BridgeLimits {
+  /** Backends at once. Default: 64. */
+  readonly maxSessions: number;
+  /** Backends at once for one user. Default: 64. */
+  readonly maxSessionsPerUser: number;
+  /** Sockets at once that have not authenticated yet. Default: 1,024. */
+  readonly maxPendingSockets: number;
+  /** The longest message from a client. Default: 64 MiB. */
+  readonly maxMessageBytes: number;
+  /** How far the bridge reads ahead of a client before it holds the backend back. Default: 4 MiB. */
+  readonly maxBufferedBytes: number;
+  /** Requests a second from one client. More are delayed. Default: 1,000. */
+  readonly maxRequestsPerSecond: number;
+  /** How long a session may go without a request or a turn. Default: 30 minutes. */
+  readonly idleMs: number;
+  /** How long a socket has to authenticate. Default: 5 s. */
+  readonly authMs: number;
+  /** How long a backend is held for a client that has dropped. Default: 2 minutes. */
+  readonly resumeWindowMs: number;
+  /** The time between heartbeats. A link is dead after two and a half. Default: 10 s. */
+  readonly heartbeatMs: number;
+  /** How long `close()` waits for turns in progress. Default: 30 s. */
+  readonly drainMs: number;
+}
+
+/** One thing that happened on a bridge. It never holds a token or a prompt. */
+export interface BridgeLogEntry {
+  /** When, in ISO 8601. */
+  readonly time: string;
+  /** What happened. */
+  readonly event:
+    | "refused"
+    | "opened"
+    | "dropped"
+    | "resumed"
+    | "forbidden"
+    | "ended"
+    | "backend"
+    | "draining";
+  /** To whom. */
+  readonly user?: string;
+  /** The first characters of the session's id. */
+  readonly session?: string;
+  /** Why. */
+  readonly reason?: string;
+}
+
+/** What a bridge serves, and to whom. */
+export interface BridgeOptions {
+  /** Where agents run: one backend for each client. With `authenticate`, the default for users. */
+  readonly transport?: Transport | undefined;
+  /** The one token, of 16 characters or more. Default, without `authenticate`: a random one. */
+  readonly token?: string | undefined;
+  /** Says whose a token is, or gives `undefined` to refuse it. It is asked again on each resume. */
+  readonly authenticate?:
+    | ((token: string) => BridgeUser | undefined | Promise<BridgeUser | undefined>)
+    | undefined;
+  /** The most that a client may do. */
+  readonly policy?: BridgePolicy | undefined;
+  /** The origins of pages that may connect, besides the bridge's own. */
+  readonly origins?: readonly string[] | undefined;
+  /** Limits that differ from the defaults. */
+  readonly limits?: Partial<BridgeLimits> | undefined;
+  /** Gets the log. Default: nowhere. */
+  readonly log?: ((entry: BridgeLogEntry) => void) | undefined;
+}
+
+const DEFAULT_LIMITS: BridgeLimits = {
+  maxSessions: 64,
+  maxSessionsPerUser: 64,
+  maxPendingSockets: 1024,
+  maxMessageBytes: 64 * 1024 * 1024,
+  maxBufferedBytes: 4 * 1024 * 1024,
+  maxRequestsPerSecond: 1000,
+  idleMs: 30 * 60_000,
+  authMs: 5000,
+  resumeWindowMs: 120_000,
+  heartbeatMs: 10_000,
+  drainMs: 30_000,
+};
+
+const aTransport = withMethods("a transport, such as stdio()", "connect");
+const anOrigin: Rule = [
+  'an origin, such as "https://app.example"',
+  (value) => typeof value === "string" && URL.canParse(value) && new URL(value).origin === value,
+];
+
+const POLICY_RULES: Rules<BridgePolicy> = {
+  allowedTools: listOf(aToolName),
+  models: listOf(aName),
+  allow: listOf(oneOf(
+    "unrestricted",
+    "savedDecisions",
+    "directories",
+    "automode",
+    "autoresearch",
+    "goals",
+    "skills",
+    "allSessions",
+  )),
+  commands: listOf(['a command, such as "/help"', (value) => /^\/\S+$/.test(`${value}`)]),
+  methods: listOf(aName),
+};
+
+export const BRIDGE_RULES: Rules<BridgeOptions> = {
+  transport: aTransport,
+  token: ["16 characters or more", (value) => typeof value === "string" && value.length >= 16],
+  authenticate: aFunction,
+  policy: anObject,
+  origins: listOf(anOrigin),
+  limits: anObject,
+  log: aFunction,
+};
+
+/** Checks a bridge's options, and gives its limits. */
+export function checkBridgeOptions(options: BridgeOptions): BridgeLimits {
+  checkOptions("A bridge", options, BRIDGE_RULES, options?.authenticate ? [] : ["transport"]);
+  if (options.token !== undefined && options.authenticate) {
+    throw new ConfigError('A bridge takes "token" or "authenticate", not both.');
+  }
+  checkOptions("The policy", options.policy ?? {}, POLICY_RULES);
+  const limits = options.limits ?? {};
+  const rules = Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, aCount]));
+  checkOptions("The limits", limits, rules as Rules<BridgeLimits>);
+  const given = Object.entries(limits).filter(([, value]) => value !== undefined);
+  return { ...DEFAULT_LIMITS, ...Object.fromEntries(given) };
+}
+
+/** What `authenticate` returned, checked, with the bridge's defaults filled in. */
+export interface Identity {
+  readonly user: string;
+  readonly transport: Transport;
+  readonly policy: BridgePolicy;
+}
+
+export function toIdentity(found: BridgeUser, defaults: BridgeOptions): Identity {
+  const owner = "The result of authenticate";
+  checkOptions(owner, found, { user: aName, transport: aTransport, policy: anObject }, ["user"]);
+  const { user, transport = defaults.transport, policy = defaults.policy ?? {} } = found;
+  checkOptions("The user's policy", policy, POLICY_RULES);
+  if (!transport) throw new ConfigError(`${owner} needs a "transport", as the bridge has none.`);
+  return { user, transport, policy };
+}

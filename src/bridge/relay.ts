@@ -1,0 +1,178 @@
+import type { Channel } from "../../transports/websocket/channel.ts";
+import { violation } from "../../transports/websocket/frames.ts";
+import { RpcError, type SdkError, toSdkError } from "../errors.ts";
+import { abortable, type Deferred, deferred, ignore, sleep } from "../internal/async.ts";
+import { isRecord } from "../internal/json.ts";
+import { PREFIX } from "../protocol/wire.ts";
+import { failure, notification, RpcCode, success } from "../rpc/message.ts";
+import { Peer } from "../rpc/peer.ts";
+import type { Transport } from "../transport.ts";
+import type { BridgeLimits, BridgeLogEntry } from "./options.ts";
+import { Forbidden, type Warden } from "./policy.ts";
+import { Rate } from "./rate.ts";
+
+/** The most requests that one client may have waiting at its backend, or put in one batch. */
+const MAX_IN_FLIGHT = 256;
+const BACKGROUND = { background: true };
+const ACKNOWLEDGEMENTS: ReadonlyMap<string, string> = new Map([
+  [`${PREFIX}permissionRequest`, `${PREFIX}permissionAcknowledged`],
+  [`${PREFIX}directoryAccessRequest`, `${PREFIX}directoryAccessAcknowledged`],
+]);
+
+export interface RelayOptions {
+  readonly channel: Channel;
+  readonly transport: Transport;
+  readonly warden: Warden;
+  readonly limits: BridgeLimits;
+  /** Fires with the reason when the session is to end. */
+  readonly signal: AbortSignal;
+  log(event: BridgeLogEntry["event"], reason?: string): void;
+}
+
+/** Carries one client's requests to its backend, within the policy, and everything back. */
+export class Relay {
+  /** When there was last a request, an answer, or the start or end of a turn. */
+  activeAt: number = Date.now();
+
+  readonly #options: RelayOptions;
+  readonly #rate: Rate;
+  readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #ready = deferred();
+  #slot: Deferred<void> | undefined;
+  #inTurn = false;
+  #peer: Peer | undefined;
+
+  constructor(options: RelayOptions) {
+    this.#options = options;
+    this.#rate = new Rate(options.limits.maxRequestsPerSecond);
+  }
+
+  get busy(): boolean {
+    return this.#inTurn || this.#inFlight.size > 0;
+  }
+
+  /** Resolves with the reason once the backend has gone and all that it said has been queued. */
+  async run(): Promise<SdkError> {
+    const { signal, channel } = this.#options;
+    const reader = channel.readable.getReader();
+    let reason: SdkError;
+    try {
+      const [first, ...rest] = (await abortable(reader.read(), signal)).value ?? [];
+      const peer = await this.#open(first);
+      const serving = this.#serve(rest, reader).then(() => peer.closed);
+      reason = await abortable(Promise.race([peer.closed, serving]), signal);
+    } catch (error) {
+      reason = toSdkError(signal.aborted ? signal.reason : error, "startup", "The backend failed");
+      if (reason instanceof Forbidden) this.#options.log("forbidden", reason.rule);
+    }
+    await this.#peer?.close(reason);
+    await Promise.all(this.#inFlight);
+    return reason;
+  }
+
+  async #open(message: unknown): Promise<Peer> {
+    const { channel, transport, warden, signal, log } = this.#options;
+    if (!isRecord(message) || message.method !== "isohand.open") throw violation("no isohand.open");
+    const session = warden.admit(message.params);
+    const logger = { debug: ignore, warn: (text: string) => log("backend", text) };
+    const connection = await transport.connect(session, signal, logger);
+    channel.sendAlone(notification("isohand.opened", {}));
+    return this.#peer = new Peer(connection, {
+      onNotification: (method, params) => this.#onNotification(method, params),
+      onError: (error) => channel.send(failure(null, error)),
+    });
+  }
+
+  #onNotification(method: string, params: unknown): void {
+    const { channel, warden } = this.#options;
+    if (method === `${PREFIX}agentStart`) this.#ready.resolve();
+    if (method === `${PREFIX}turnStart` || method === `${PREFIX}turnEnd`) {
+      this.#inTurn = method === `${PREFIX}turnStart`;
+      this.activeAt = Date.now();
+    }
+    // The CLI denies a request after 30 s unless it is acknowledged, and the client may be away.
+    const acknowledge = ACKNOWLEDGEMENTS.get(method);
+    if (acknowledge) this.#call(acknowledge, { requestId: Object(params).requestId }).catch(ignore);
+
+    warden.observe(method, params);
+    channel.send(notification(method, params));
+    this.#holdBack();
+  }
+
+  #holdBack(): void {
+    const room = this.#options.channel.room();
+    if (!room || this.#peer?.paused) return;
+    this.#peer?.pause();
+    room.then(() => this.#peer?.resume());
+  }
+
+  async #serve(
+    first: readonly unknown[],
+    reader: ReadableStreamDefaultReader<readonly unknown[]>,
+  ): Promise<void> {
+    const { channel, signal } = this.#options;
+    await this.#ready.promise;
+    await this.#refuseUnrestricted();
+    for (let batch: typeof first | undefined = first; batch; batch = (await reader.read()).value) {
+      for (const message of batch) {
+        const count = Array.isArray(message) ? message.length : 1;
+        if (count > MAX_IN_FLIGHT) throw violation(`a batch of more than ${MAX_IN_FLIGHT}`);
+        const earlyMs = Math.max(0, ...Array.from({ length: count }, () => this.#rate.take()));
+        if (earlyMs > 0) await sleep(earlyMs, signal);
+        while (this.#inFlight.size >= MAX_IN_FLIGHT) await (this.#slot = deferred()).promise;
+        await channel.room();
+        signal.throwIfAborted();
+        this.#dispatch(message);
+      }
+    }
+  }
+
+  /** A client need not ask for a mode, so the bridge sees to it that the backend's is allowed. */
+  async #refuseUnrestricted(): Promise<void> {
+    if (this.#options.warden.has("unrestricted")) return;
+    const result = await this.#call(`${PREFIX}permissionModeSet`, { mode: "interactive" }).catch(
+      ignore,
+    );
+    if (Object(result).previousMode !== "unrestricted") return;
+    throw new Forbidden("a backend that approves everything", 'policy.allow lacks "unrestricted"');
+  }
+
+  #dispatch(message: unknown): void {
+    const entries = Array.isArray(message) ? message : [message];
+    const answered = Promise.all(entries.map((entry) => this.#answer(entry))).then((answers) => {
+      const replies = answers.filter((answer) => answer !== undefined);
+      if (replies.length > 0) {
+        this.#options.channel.send(entries === message ? replies : replies[0]);
+      }
+      this.#holdBack();
+      this.#inFlight.delete(answered);
+      this.#slot?.resolve();
+      this.activeAt = Date.now();
+    });
+    this.#inFlight.add(answered);
+  }
+
+  /** The backend sees the bridge's own ids, so a client cannot pass one answer off as another. */
+  async #answer(entry: unknown): Promise<object | undefined> {
+    const { id, method, params } = isRecord(entry) ? entry : { id: null, method: 0, params: 0 };
+    const reply = (response: object): object | undefined => id === undefined ? undefined : response;
+    if (typeof method !== "string") {
+      return failure(null, new RpcError(RpcCode.invalidRequest, "Invalid request"));
+    }
+    try {
+      const forward = (name: string, checked: unknown): Promise<unknown> =>
+        this.#call(name, checked);
+      return reply(success(id, await this.#options.warden.serve(method, params, forward)));
+    } catch (error) {
+      if (error instanceof RpcError) return reply(failure(id, error));
+      // Otherwise the backend has gone, which the end of the stream tells better.
+      if (!(error instanceof Forbidden)) return undefined;
+      this.#options.log("forbidden", error.rule);
+      return reply(failure(id, error.toRpcError()));
+    }
+  }
+
+  #call(method: string, params: unknown): Promise<unknown> {
+    return this.#peer!.request(method, params, BACKGROUND);
+  }
+}

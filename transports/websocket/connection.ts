@@ -1,0 +1,207 @@
+import {
+  messageOf,
+  type SdkError,
+  StartupError,
+  toSdkError,
+  TransportClosedError,
+} from "../../src/errors.ts";
+import {
+  abortable,
+  deferred,
+  ignore,
+  settlesWithin,
+  sleep,
+  startTimer,
+  type Timer,
+} from "../../src/internal/async.ts";
+import { callListener } from "../../src/internal/listener.ts";
+import type { Connection } from "../../src/transport.ts";
+import { Channel } from "./channel.ts";
+import {
+  decodeFrame,
+  drop,
+  encodeFrame,
+  type Frame,
+  SILENT_BEATS,
+  type Socket,
+  SUBPROTOCOL,
+  trySend,
+  unpackError,
+} from "./frames.ts";
+import type { ConnectionState, WebSocketOptions } from "./options.ts";
+
+const HANDSHAKE_MS = 10_000;
+const FIRST_DELAY_MS = 100;
+const LONGEST_DELAY_MS = 5000;
+/** How often a first socket that opens and is then cut is tried again. */
+const FIRST_ATTEMPTS = 6;
+/** The bridge closes the socket once the backend has gone, which may take a few seconds. */
+const CLOSE_MS = 10_000;
+const MAX_BUFFERED_BYTES = 1024 * 1024;
+
+export type SocketClass = new (url: string, protocol: string) => Socket;
+
+/** The client's end of a channel to a bridge, over as many sockets as it takes. */
+export class BridgeConnection implements Connection {
+  readonly readable: ReadableStream<readonly unknown[]>;
+  readonly writable: WritableStream<unknown>;
+  readonly closed: Promise<SdkError>;
+  readonly channel: Channel;
+
+  readonly #options: WebSocketOptions;
+  readonly #id = crypto.randomUUID();
+  readonly #life = new AbortController();
+  readonly #closed = deferred<SdkError>();
+  #state: ConnectionState | undefined;
+  #socket: Socket | undefined;
+  #socketGone: Promise<unknown> = Promise.resolve();
+  /** Known once the bridge has welcomed this connection. */
+  #resumeWindowMs: number | undefined;
+
+  constructor(url: URL, WebSocket: SocketClass, options: WebSocketOptions) {
+    this.#options = options;
+    this.closed = this.#closed.promise;
+    this.channel = new Channel({
+      maxMessageBytes: options.maxMessageBytes,
+      maxBufferedBytes: MAX_BUFFERED_BYTES,
+      onEnd: (reason) => this.#end(reason),
+    });
+    this.readable = this.channel.readable;
+    this.writable = new WritableStream({ write: (message) => this.#write(message) });
+    this.#stayConnected(url, WebSocket).catch((error) => {
+      this.#end(toSdkError(error, "startup", "Could not open a WebSocket"));
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#end(new TransportClosedError("The connection was closed."));
+    await this.closed;
+  }
+
+  #write(message: unknown): Promise<void> | undefined {
+    try {
+      this.channel.send(message);
+    } catch (error) {
+      this.#end(toSdkError(error, "config", "A message could not be written as JSON"));
+    }
+    const { signal } = this.#life;
+    signal.throwIfAborted();
+    return this.channel.room()?.then(() => signal.throwIfAborted());
+  }
+
+  async #stayConnected(url: URL, WebSocket: SocketClass): Promise<void> {
+    const { signal } = this.#life;
+    let lostAt = 0;
+    this.#setState("connecting");
+    for (let failures = 0;; failures++) {
+      const { opened, problem } = await this.#useSocket(url, WebSocket);
+      signal.throwIfAborted();
+      if (this.#state === "open") [lostAt, failures] = [Date.now(), 0];
+
+      const windowMs = this.#resumeWindowMs;
+      if (windowMs === undefined && (!opened || failures >= FIRST_ATTEMPTS)) {
+        throw new StartupError(
+          `Could not reach the bridge at ${url.origin}: ${problem}. Check that it is running, ` +
+            "and that it allows this page's origin.",
+        );
+      }
+      if (windowMs !== undefined && Date.now() - lostAt > windowMs && failures > 0) {
+        const message = `The link to the bridge was down for more than its resume window of ` +
+          `${windowMs} ms: ${problem}.`;
+        throw new TransportClosedError(message, { kind: "resume_failed" });
+      }
+      if (windowMs !== undefined) this.#setState("reconnecting");
+      const longest = Math.min(FIRST_DELAY_MS * 2 ** failures, LONGEST_DELAY_MS);
+      await sleep(longest * Math.random(), signal);
+    }
+  }
+
+  /** Opens a socket, and resolves when it has gone. */
+  async #useSocket(
+    url: URL,
+    WebSocket: SocketClass,
+  ): Promise<{ opened: boolean; problem: string }> {
+    let token: string;
+    try {
+      token = await abortable(this.#token(), this.#life.signal);
+    } catch (cause) {
+      if (this.#resumeWindowMs !== undefined) return { opened: false, problem: messageOf(cause) };
+      throw toSdkError(cause, "handler", "The token function failed");
+    }
+    this.#life.signal.throwIfAborted();
+
+    const socket = this.#socket = new WebSocket(url.href, SUBPROTOCOL);
+    const gone = deferred<string>();
+    let opened = false;
+    let silenceMs = HANDSHAKE_MS;
+    let watchdog: Timer | undefined;
+    const watch = (): void => {
+      clearTimeout(watchdog);
+      watchdog = startTimer(silenceMs, () => gone.resolve(`it was silent for ${silenceMs} ms`));
+    };
+    this.#socketGone = gone.promise;
+    watch();
+    socket.addEventListener("error", (e) => gone.resolve(Object(e).message || "the socket failed"));
+    socket.addEventListener("close", () => gone.resolve("the socket closed"));
+    socket.addEventListener("open", () => {
+      opened = true;
+      const resume = this.#resumeWindowMs !== undefined;
+      const ack = this.channel.takeAck();
+      trySend(socket, encodeFrame({ type: "hello", token, id: this.#id, resume, ack }));
+    });
+    socket.addEventListener("message", ({ data }) => {
+      if (this.#socket !== socket || this.#life.signal.aborted) return;
+      try {
+        const frame = decodeFrame(data);
+        if (frame.type === "welcome") silenceMs = frame.heartbeatMs * SILENT_BEATS;
+        watch();
+        this.#receive(socket, frame);
+      } catch (error) {
+        this.#end(toSdkError(error, "protocol", "A frame could not be read"));
+      }
+    });
+
+    const problem = await abortable(gone.promise, this.#life.signal)
+      .finally(() => clearTimeout(watchdog));
+    this.channel.detach();
+    this.#socket = undefined;
+    drop(socket);
+    return { opened, problem };
+  }
+
+  #receive(socket: Socket, frame: Frame): void {
+    if (frame.type === "refuse") throw unpackError(frame.error);
+    if (frame.type !== "welcome") return void this.channel.receive(frame);
+    this.#resumeWindowMs = frame.resumeWindowMs;
+    this.channel.attach((text) => trySend(socket, text), frame.ack);
+    this.#setState("open");
+  }
+
+  async #token(): Promise<string> {
+    const { token } = this.#options;
+    const value = typeof token === "string" ? token : await token();
+    if (typeof value !== "string" || !value) throw new Error("it gave no token");
+    return value;
+  }
+
+  async #end(reason: SdkError): Promise<void> {
+    if (this.#life.signal.aborted) return;
+    this.#life.abort(reason);
+    const socket = this.#socket;
+    this.channel.flush();
+    this.channel.close();
+    if (socket?.readyState === 1) {
+      trySend(socket, encodeFrame({ type: "close" }));
+      await settlesWithin(this.#socketGone, CLOSE_MS);
+    }
+    drop(socket);
+    this.#setState("closed", reason);
+    this.#closed.resolve(reason);
+  }
+
+  #setState(state: ConnectionState, reason?: SdkError): void {
+    if (state === this.#state) return;
+    this.#state = state;
+    callListener(() => this.#options.onState?.(state, reason), undefined, ignore);
+  }
+}

@@ -1,0 +1,29 @@
+import { aCount, aFunction, aName, either, type Rules } from "../../src/internal/options.ts";
+
+/** How a link to a bridge stands. While `reconnecting`, calls wait and nothing is lost. */
+export type ConnectionState = "connecting" | "open" | "reconnecting" | "closed";
+
+/** How to reach a bridge. */
+export interface WebSocketOptions {
+  /** The bridge's token, or a function that is asked for it each time a socket opens. */
+  readonly token: string | (() => string | Promise<string>);
+  /** Told of each change in a connection's state, with the reason once it is `closed`. */
+  readonly onState?: ((state: ConnectionState, reason?: Error) => void) | undefined;
+  /**
+   * The key, which is no secret, by which a load balancer picks the machine. Pass the same one to
+   * reach a stored conversation again. Default: a random one for this transport.
+   */
+  readonly route?: string | undefined;
+  /** The WebSocket class to use. Default: the global one, else that of the `ws` package. */
+  readonly WebSocket?: (new (url: string, protocol: string) => object) | undefined;
+  /** The size of the longest message to accept. Default: 64 MiB. */
+  readonly maxMessageBytes?: number | undefined;
+}
+
+export const RULES: Rules<WebSocketOptions> = {
+  token: either(aName, aFunction),
+  onState: aFunction,
+  route: aName,
+  WebSocket: aFunction,
+  maxMessageBytes: aCount,
+};
