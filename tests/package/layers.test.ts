@@ -14,7 +14,7 @@ const CORE = [
   ["mod.ts"],
 ];
 /** The far side of the seam, which stands on the protocol and which the core never imports. */
-const BACKENDS = ["transports/", "src/testing/", "src/bridge/", "src/engine/"];
+const BACKENDS = ["transports/", "src/testing/", "src/bridge/", "src/engine/", "src/workspace/"];
 
 const within = (places, path) => places.some((place) => path.startsWith(place));
 const layerOf = (path) => CORE.findIndex((places) => within(places, path));
