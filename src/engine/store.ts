@@ -1,0 +1,25 @@
+/**
+ * Keeps an engine's conversations. A session is a list of JSON objects that only grows. The first
+ * has the format's `version`; a store need not look inside any of them.
+ */
+export interface SessionStore {
+  /** Every session that has entries, with the time of its last one in milliseconds. */
+  list(): Promise<{ readonly id: string; readonly updatedAt: number }[]>;
+  /** A session's entries, which are none if it is unknown. Rejects if it is damaged. */
+  read(id: string): Promise<object[]>;
+  /**
+   * Takes a session, new or old, for writing. Rejects if it is damaged, or another writer has it.
+   * A new one is not stored until its first entry.
+   */
+  open(id: string): Promise<SessionWriter>;
+}
+
+/** The one writer of a session. */
+export interface SessionWriter {
+  /** What the session held when it was opened. */
+  readonly entries: readonly object[];
+  /** Adds an entry, and resolves once it would survive a crash. Calls never overlap. */
+  append(entry: object): Promise<void>;
+  /** Lets another writer have the session. */
+  close(): Promise<void>;
+}
