@@ -25,7 +25,8 @@ export default defineConfig({
   test: {
     ...shared.test,
     include: ["tests/**/*.test.ts"],
-    exclude: ["tests/live/**"],
+    // The tests in tests/runtimes start their own runtimes, so once is enough.
+    exclude: ["tests/live/**", ...(onNode ? [] : ["tests/runtimes/**"])],
     testTimeout: 20_000,
     coverage: {
       include: ["src/**/*.ts", "transports/**/*.ts"],
