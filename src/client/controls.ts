@@ -134,17 +134,18 @@ export abstract class Controls implements AsyncDisposable {
 
   /**
    * Uses another model from the next run on. The backend is started again on the same conversation,
-   * once the runs sent so far have ended.
+   * once the runs sent so far have ended, so do not await this inside one of them. `signal` and
+   * `timeoutMs` end that wait, and nothing is changed then.
    */
-  async setModel(model: string): Promise<void> {
+  async setModel(model: string, options?: RequestOptions): Promise<void> {
     checkValue("The model", model, SESSION_RULES.model);
-    await sessionOf(this).restart({ model });
+    await sessionOf(this).restart({ model }, options);
   }
 
   /** Uses another temperature from the next run on, in the same way as `setModel`. */
-  async setTemperature(temperature: number): Promise<void> {
+  async setTemperature(temperature: number, options?: RequestOptions): Promise<void> {
     checkValue("The temperature", temperature, SESSION_RULES.temperature);
-    await sessionOf(this).restart({ temperature });
+    await sessionOf(this).restart({ temperature }, options);
   }
 
   /** Turns plan mode on or off, at once. */
@@ -160,9 +161,9 @@ export abstract class Controls implements AsyncDisposable {
   }
 
   /** Begins a new conversation once the runs sent so far have ended. The old one stays stored. */
-  async reset(): Promise<{ sessionId: string }> {
+  async reset(options?: RequestOptions): Promise<{ sessionId: string }> {
     // The CLI's own reset goes on writing to the old session, which a resume would bring back.
-    await sessionOf(this).restart({}, "new");
+    await sessionOf(this).restart({}, options, "new");
     return { sessionId: this.sessionId };
   }
 

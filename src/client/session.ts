@@ -5,7 +5,7 @@ import {
   SdkError,
   TransportClosedError,
 } from "../errors.ts";
-import { abortable, ignore } from "../internal/async.ts";
+import { abortable, ignore, startTimer } from "../internal/async.ts";
 import { checkOptions } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { type Method, type Params, type Result, slowMsOf } from "../protocol/method_table.ts";
@@ -19,7 +19,13 @@ import { Job, type JobHost, type Plan } from "./job.ts";
 import { asCall, type Link } from "./link.ts";
 import { callListener, safeLogger } from "../internal/listener.ts";
 import { changeModes, leavesPlanMode, type Modes, setPlanMode } from "./modes.ts";
-import { AGENT_RULES, type AgentOptions, type RequestOptions, type RunOptions } from "./options.ts";
+import {
+  AGENT_RULES,
+  type AgentOptions,
+  REQUEST_RULES,
+  type RequestOptions,
+  type RunOptions,
+} from "./options.ts";
 import type { Changes } from "./result.ts";
 import { type Run, toRun } from "./run.ts";
 import { startBackend } from "./startup.ts";
@@ -92,14 +98,9 @@ export class Session implements JobHost {
 
   /** Calls any method. A slow one waits for the runs sent before it, whose approvals it would block. */
   async request(method: string, params: unknown, options: RequestOptions = {}): Promise<unknown> {
-    const { signal } = options;
-    const slowMs = slowMsOf(method);
-    if (!slowMs) return (await abortable(this.link(), signal)).request(method, params, options);
-    const work = this.exclusive((link) => {
-      signal?.throwIfAborted();
-      return this.block(link, method, params, options.timeoutMs);
-    });
-    return abortable(work, signal);
+    return slowMsOf(method)
+      ? this.exclusive((link) => this.block(link, method, params, options.timeoutMs), options)
+      : (await abortable(this.link(), options.signal)).request(method, params, options);
   }
 
   /** Calls a method of the table. */
@@ -123,23 +124,42 @@ export class Session implements JobHost {
   }
 
   /** Does `work` in its place in the queue, with the backend to itself. */
-  exclusive<T>(work: (link: Link) => Promise<T>): Promise<T> {
-    const result = this.#queue.then(() => this.#blockOn(this.#backends.link().then(work)));
+  exclusive<T>(work: (link: Link) => Promise<T>, options: RequestOptions = {}): Promise<T> {
+    const { signal, timeoutMs } = options;
+    const late = new AbortController();
+    // The caller may be a handler of one of those runs, which would then never end.
+    const timer = startTimer(this.#jobs.size > 0 ? timeoutMs : undefined, () => {
+      late.abort(new RequestTimeoutError("Waiting for earlier runs", timeoutMs!));
+    });
+    const result = this.#queue.then(() => {
+      clearTimeout(timer);
+      late.signal.throwIfAborted();
+      signal?.throwIfAborted();
+      return this.#blockOn(this.#backends.link().then(work));
+    });
     this.#queue = result.then(ignore, ignore);
-    return result;
+    return abortable(abortable(result, late.signal), signal);
   }
 
   /** Moves to the conversation that `attach` puts the backend on. */
-  switchTo<T extends { sessionId: string }>(attach: (link: Link) => Promise<T>): Promise<T> {
+  switchTo<T extends { sessionId: string }>(
+    attach: (link: Link) => Promise<T>,
+    options?: RequestOptions,
+  ): Promise<T> {
     return this.exclusive(async (link) => {
       const attached = await attach(link);
       this.#conversation = { sessionId: attached.sessionId };
       return attached;
-    });
+    }, options);
   }
 
   /** Replaces the backend. If the new one does not start, the old settings stay. */
-  restart(settings: SessionOptions, conversation?: Conversation): Promise<void> {
+  restart(
+    settings: SessionOptions,
+    options: RequestOptions = {},
+    conversation?: Conversation,
+  ): Promise<void> {
+    checkOptions("A request", options, REQUEST_RULES);
     return this.exclusive(async (link) => {
       this.#refuseUndecided();
       const before = [this.#settings, this.#conversation] as const;
@@ -150,7 +170,7 @@ export class Session implements JobHost {
         [this.#settings, this.#conversation] = before;
         throw error;
       });
-    });
+    }, options);
   }
 
   /** Changes modes now, and for every later backend. */

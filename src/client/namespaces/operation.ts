@@ -116,8 +116,7 @@ async function perform<T>(
     return run(call, params, link, session);
   };
   const inQueue = queue && session[queue] as Session["exclusive"];
-  return await abortable(
-    inQueue ? inQueue.call(session, work) as Promise<T> : session.link().then(work),
-    signal,
-  );
+  return await (inQueue
+    ? inQueue.call(session, work, last) as Promise<T>
+    : abortable(session.link().then(work), signal));
 }
