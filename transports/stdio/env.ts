@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import process from "node:process";
 import { messageOf, StartupError } from "../../src/errors.ts";
 import type { FindCliOptions } from "./options.ts";
@@ -15,6 +17,23 @@ export function mergeEnv(overrides: FindCliOptions["env"] = {}, windows: boolean
     else merged.set(key, value);
   }
   return Object.fromEntries(merged);
+}
+
+/** The variables in the workspace's `.env`, which the CLI takes where its own has none. */
+export function readDotenv(cwd: string): Env {
+  let text: string;
+  try {
+    text = readFileSync(join(cwd, ".env"), "utf8");
+  } catch {
+    // The CLI does without it too, as when it is a Python environment's folder.
+    return {};
+  }
+  // Not util.parseEnv, which early Node 20 lacks and which does not know `NAME: value`.
+  const lines =
+    /^[^\S\r\n]*(?:export[ \t]+)?(\w+)(?:[ \t]*=|: )[ \t]*(?:(["'`])(.*?)\2|([^#\r\n]*))/gm;
+  return Object.fromEntries(
+    [...text.matchAll(lines)].map(([, name, , quoted, bare = ""]) => [name, quoted ?? bare.trim()]),
+  );
 }
 
 function ownVariables(): [string, string | undefined][] {

@@ -2,7 +2,8 @@ import { resolve } from "node:path";
 import { StartupError } from "../../src/errors.ts";
 import type { SessionOptions } from "../../src/session_options.ts";
 import type { Adapter } from "./adapter.ts";
-import { type Env, mergeEnv } from "./env.ts";
+import { guardRestricted } from "./allow_rules.ts";
+import { type Env, mergeEnv, readDotenv } from "./env.ts";
 import { locateCli } from "./find_cli.ts";
 import { flag, promptFlag, refuseUnderBare } from "./flags.ts";
 import type { McpServer, StdioOptions } from "./options.ts";
@@ -55,11 +56,14 @@ export async function planLaunch(
   });
 
   const saved = await readSettings(inherited, cwd);
-  const provider = planProvider(options, session, saved, inherited);
+  const dotenv = readDotenv(cwd);
+  const modeGuards = guardRestricted(saved.project, session);
+  const provider = planProvider(options, session, saved, { ...dotenv, ...inherited });
   const tools = await planTools(session, belongings);
   const mcpServers = { ...options.mcpServers, ...tools.mcpServers };
   const config = deriveConfig(saved, {
-    options,
+    inherited,
+    added: { ...dotenv, ...options.env },
     session,
     provider: provider.config,
     mcpServers,
@@ -84,14 +88,18 @@ export async function planLaunch(
       ...options.args ?? [],
     ],
     env: {
+      // Left unset, these could come from `.env`, and name a config that has not been checked.
+      ...(dotenv.AUTOHAND_CONFIG && { AUTOHAND_CONFIG: "" }),
+      ...(dotenv.AUTOHAND_HOME && { AUTOHAND_HOME: cliHome(inherited, cwd) }),
       ...inherited,
       ...provider.env,
       ...planExit(session, inherited),
       ...direct(tools, inherited),
     },
-    secrets: secretsIn([inherited, saved.user, config]),
+    secrets: secretsIn([inherited, dotenv, saved.user, config]),
     adapters: [
       ...configPath ? [guardPrivateConfig(configPath, belongings.files)] : [],
+      ...modeGuards,
       ...tools.adapters,
       new Preflight({
         mcpServers: Object.keys(mcpServers),

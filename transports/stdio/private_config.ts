@@ -4,7 +4,9 @@ import { PREFIX } from "../../src/protocol/wire.ts";
 import { failure, RpcCode } from "../../src/rpc/message.ts";
 import type { SessionOptions } from "../../src/session_options.ts";
 import { type Adapter, type Frame, paramsOf } from "./adapter.ts";
-import type { McpServer, StdioOptions } from "./options.ts";
+import { allowRuleIn, NO_ALLOW_RULES } from "./allow_rules.ts";
+import type { Env } from "./env.ts";
+import type { McpServer } from "./options.ts";
 import type { PrivateDir } from "./private_dir.ts";
 import { type Config, PROJECT_SETTINGS, type SavedSettings, section } from "./user_config.ts";
 
@@ -12,9 +14,13 @@ const DEFAULT_MAX_STEPS = 100;
 /** Variables whose values the CLI writes into whatever config it was given. */
 const SAVED_VARIABLES =
   /^(AUTOHAND_(AI_\w+|API_URL|SECRET|MODEL)|AZURE_\w+|AWS_(DEFAULT_)?REGION)$/;
+/** Those of them that hold keys, which stay off the disk even if they were only inherited. */
+const SAVED_KEYS = /^(AUTOHAND_(AI_API_KEY|SECRET)|AZURE_OPENAI_\w+)$/;
 
 export interface Needs {
-  readonly options: StdioOptions;
+  readonly inherited: Env;
+  /** The variables from the option `env` and from the workspace's `.env`. */
+  readonly added: Partial<Env>;
   readonly session: SessionOptions;
   readonly provider: Config;
   readonly mcpServers: Readonly<Record<string, McpServer>>;
@@ -32,9 +38,17 @@ export function deriveConfig(saved: SavedSettings, needs: Needs): Config | undef
     ...withMoreSteps(saved, needs.session.maxSteps),
     ...withoutBlanketRules(user),
   };
-  const wouldBeSaved = Object.entries(needs.options.env ?? {})
-    .some(([name, value]) => value && SAVED_VARIABLES.test(name));
-  return Object.keys(overrides).length > 0 || wouldBeSaved ? { ...user, ...overrides } : undefined;
+  const isNeeded = Object.keys(overrides).length > 0 || saved.beyondCli ||
+    wouldBeSaved(saved, needs);
+  return isNeeded ? { ...user, ...overrides } : undefined;
+}
+
+/** The CLI saves its config with the variables and the workspace's settings laid over it. */
+function wouldBeSaved({ project }: SavedSettings, { inherited, added }: Needs): boolean {
+  const has = (env: Partial<Env>, names: RegExp): boolean =>
+    Object.entries(env).some(([name, value]) => value && names.test(name));
+  return has(added, SAVED_VARIABLES) || has(inherited, SAVED_KEYS) ||
+    Object.keys(project).some((name) => name !== "version");
 }
 
 /** After how many steps the CLI would end a turn by itself. */
@@ -106,9 +120,8 @@ function withMoreSteps(saved: SavedSettings, maxSteps = 0): Config {
 /** A mode that the CLI is launched in cannot be changed later, and `autoConfirm` never asks. */
 function withoutBlanketRules(user: Config): Config {
   const [ui, permissions] = [section(user, "ui"), section(user, "permissions")];
-  const blanket = (permissions.mode ?? "interactive") !== "interactive" ||
-    permissions.allPathsAllowed || permissions.allUrlsAllowed;
-  const neutral = { mode: "interactive", allPathsAllowed: false, allUrlsAllowed: false };
+  const blanket = (permissions.mode ?? "interactive") !== "interactive" || allowRuleIn(user);
+  const neutral = { mode: "interactive", ...NO_ALLOW_RULES };
   return {
     ...(ui.autoConfirm ? { ui: { ...ui, autoConfirm: false } } : {}),
     ...(blanket ? { permissions: { ...permissions, ...neutral } } : {}),

@@ -13,10 +13,20 @@ export interface SavedSettings {
   readonly user: Config;
   /** The workspace's settings, which the CLI lays over any config that it is given. */
   readonly project: Config;
+  /** The user's config is sound, but the CLI's own parser would misread it. */
+  readonly beyondCli: boolean;
 }
 
 export const PROJECT_SETTINGS = ".autohand/settings.local.json";
 const CONFIG_NAMES = ["config.json", "config.toml", "config.yaml", "config.yml"];
+/** A TOML string, boolean or decimal number. A list's strings must not have a comma either. */
+const SCALAR = String.raw`("([^"\\]|\\["\\bfnrtu])*"|'[^']*'|true|false|-?\d+(\.\d+)?)`;
+const ITEM = SCALAR.replaceAll("[^", "[^,");
+/** All the TOML that the CLI knows. It takes an inline table, say, for a string. */
+const PLAIN_TOML_LINE = new RegExp(
+  String
+    .raw`^(\[\[?([\w.-]|"[^".\]\\]*")+\]\]?|[\w-]+\s*=\s*(${SCALAR}|\[\s*(${ITEM}(\s*,\s*${ITEM})*\s*)?\]))?\s*(#.*)?$`,
+);
 
 /** The folder of the CLI's config, sessions and skills. */
 export function cliHome(env: Env, cwd: string): string {
@@ -39,12 +49,24 @@ export async function readSettings(env: Env, cwd: string): Promise<SavedSettings
     throw new ConfigError(`There are two configs, ${user.path} and ${twin.path}. Remove one.`);
   }
   const project = readText(join(cwd, PROJECT_SETTINGS));
-  return { user: user ? await parse(user) : {}, project: project ? await parse(project) : {} };
+  if (project?.hasBom) {
+    throw new ConfigError(
+      `${project.path} begins with a byte order mark, so the CLI would ignore all of it. Save it ` +
+        "as UTF-8 without one.",
+    );
+  }
+  return {
+    user: user ? await parse(user) : {},
+    project: project ? await parse(project) : {},
+    beyondCli: user !== undefined && /\.toml$/i.test(user.path) &&
+      user.text.split("\n").some((line) => !PLAIN_TOML_LINE.test(line.trim())),
+  };
 }
 
 interface TextFile {
   readonly path: string;
   readonly text: string;
+  readonly hasBom: boolean;
 }
 
 /** A file's text without its byte order mark, or nothing if there is no such file. */
@@ -57,7 +79,8 @@ export function readText(path: string): TextFile | undefined {
     throw new StartupError(`Could not read ${path}: ${messageOf(cause)}`, { cause });
   }
   try {
-    return { path, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes) };
+    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+    return { path, text: text.replace(/^\ufeff/, ""), hasBom: text.startsWith("\ufeff") };
   } catch (cause) {
     throw new ConfigError(`${path} is not UTF-8, which the CLI needs. Save it so.`, { cause });
   }
