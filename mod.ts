@@ -30,7 +30,6 @@ export type {
   AgentOptions,
   Decision,
   DirectoryAccessHandler,
-  HandlerContext,
   Handlers,
   PermissionHandler,
   RequestOptions,
@@ -40,7 +39,8 @@ export type {
 export { AgentRunError } from "./src/client/result.ts";
 export type { Changes, Denial, Edit, RunResult, ToolCall } from "./src/client/result.ts";
 export { Run } from "./src/client/run.ts";
-export { type Tool, tool, type ToolOptions } from "./src/client/tool.ts";
+export { tool, type ToolOptions } from "./src/client/tool.ts";
+export type { HandlerContext, Tool } from "./src/tool.ts";
 export type { Shaped } from "./src/schema/example.ts";
 export type { JsonSchema, StandardSchema } from "./src/schema/resolve.ts";
 export {

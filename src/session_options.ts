@@ -63,6 +63,11 @@ export interface SessionOptions {
   readonly planMode?: boolean | undefined;
   /** Lets the model leave plan mode by itself once it has a plan. Default: only you can. */
   readonly allowPlanExit?: boolean | undefined;
+  /**
+   * `apply`, the default, writes an approved edit at once. `review` stages a run's edits in
+   * `result.changes` until they are accepted or rejected.
+   */
+  readonly edits?: "apply" | "review" | undefined;
   /** Stops a run after this many rounds of tool calls. Default: the backend's own limit. */
   readonly maxSteps?: number | undefined;
   /** Skills for the model to follow. */
@@ -91,6 +96,7 @@ export const SESSION_RULES: Rules<SessionOptions> = {
   allowedTools: listOf(aToolName),
   planMode: aBoolean,
   allowPlanExit: aBoolean,
+  edits: oneOf("apply", "review"),
   maxSteps: aCount,
   skills: listOf(either(aName, withFields({ name: aName, path: aName }))),
   agents: recordOf(withFields({ description: aName, prompt: aName })),

@@ -47,6 +47,8 @@ export interface Transport {
 export interface BackendConnection extends Connection {
   /** Ends the link. The client gets what was already written, and then `reason`. */
   close(reason?: SdkError): Promise<void>;
+  /** Makes the client's `close()` wait for `cleanUp`, which must not reject. */
+  waitUntil(cleanUp: Promise<void>): void;
 }
 
 /** Something that serves the protocol inside this process. */

@@ -58,7 +58,7 @@ function connectedPair(): [Connection, BackendConnection] {
   };
   const mailboxes = [new Mailbox(() => close()), new Mailbox(() => close())] as const;
 
-  const end = (inbox: Mailbox, outbox: Mailbox): BackendConnection => ({
+  const end = (inbox: Mailbox, outbox: Mailbox): Omit<Connection, "close"> => ({
     readable: inbox.readable,
     writable: new WritableStream({
       write(message): Promise<void> | undefined {
@@ -72,7 +72,14 @@ function connectedPair(): [Connection, BackendConnection] {
       },
     }),
     closed: closed.promise,
-    close,
   });
-  return [end(mailboxes[0], mailboxes[1]), end(mailboxes[1], mailboxes[0])];
+  const cleanUps: Promise<void>[] = [];
+  const closeAndWait = async (): Promise<void> => {
+    await close();
+    await Promise.all(cleanUps);
+  };
+  return [
+    { ...end(mailboxes[0], mailboxes[1]), close: closeAndWait },
+    { ...end(mailboxes[1], mailboxes[0]), close, waitUntil: (work) => void cleanUps.push(work) },
+  ];
 }

@@ -103,7 +103,8 @@ export async function asCall<M extends Method>(
     if (!(error instanceof RpcError)) throw error;
     if (error.code === FORBIDDEN) throw new SdkError("forbidden", error.message, { cause: error });
     if (error.code !== RpcCode.methodNotFound) throw error;
-    const message = `This backend does not support ${method}. If it is the CLI, upgrade it.`;
+    const message =
+      `This backend does not support ${method}. An older CLI, or the engine, may lack it.`;
     throw new UnsupportedError(message, { cause: error });
   }
 }

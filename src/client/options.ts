@@ -15,20 +15,14 @@ import {
 import type { AgentEvent } from "../protocol/events.ts";
 import type { DecisionWord, Image, PromptContext, Step } from "../protocol/records.ts";
 import { SESSION_RULES, type SessionOptions } from "../session_options.ts";
+import type { HandlerContext, Tool } from "../tool.ts";
 import type { Logger, Transport } from "../transport.ts";
-import type { Tool } from "./tool.ts";
 
 /**
  * An answer to a permission request. `true` and `false` apply once; `alternative` runs that command
  * in place of the one that was asked for.
  */
 export type Decision = boolean | DecisionWord | { readonly alternative: string };
-
-/** What a handler is given besides the request. */
-export interface HandlerContext {
-  /** Fires when the answer is no longer wanted, as when the run is aborted. */
-  readonly signal: AbortSignal;
-}
 
 /** Decides whether a tool may run. It may take as long as a person needs. */
 export type PermissionHandler = (
@@ -59,11 +53,6 @@ export interface Handlers {
 export interface AgentOptions extends Omit<SessionOptions, "tools">, Handlers {
   /** Where the agent runs. */
   readonly transport: Transport;
-  /**
-   * `apply`, the default, writes an approved edit at once. `review` stages a run's edits in
-   * `result.changes` until they are accepted or rejected.
-   */
-  readonly edits?: "apply" | "review" | undefined;
   /** A stored conversation to go on with. */
   readonly sessionId?: string | undefined;
   /** Goes on with this workspace's latest conversation, or begins one if there is none. */
@@ -123,7 +112,6 @@ export const AGENT_RULES: Rules<AgentOptions> = {
   ...SESSION_RULES,
   ...HANDLER_RULES,
   transport: withMethods('a transport, such as stdio() from "@isohand/sdk/stdio"', "connect"),
-  edits: oneOf("apply", "review"),
   sessionId: aName,
   continueSession: aBoolean,
   tools: listOf(withMethods("the result of tool()", "prepare")),

@@ -1,6 +1,7 @@
 import { type ErrorKind, SdkError, UnsupportedError } from "../errors.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { RunStatus, Step, Usage } from "../protocol/records.ts";
+import { REFUSED_BY_CLIENT } from "../protocol/wire.ts";
 import { AutomodeOutcome } from "./automode_outcome.ts";
 import type { Denial, RunResult, ToolCall } from "./result.ts";
 import type { UsageMeter } from "./usage.ts";
@@ -26,7 +27,6 @@ const PROVIDER_KINDS: ReadonlyMap<string | undefined, ErrorKind> = new Map([
 ]);
 /** The longest emoji and space that the CLI puts before an error's text. */
 const ERROR_PREFIX_LENGTH = 6;
-const REFUSED_BY_CLIENT = "Tool execution skipped by user.";
 
 /** Works out what a turn really did, since its `turnEnd` says `completed` for failures too. */
 export class Outcome {

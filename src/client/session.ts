@@ -4,6 +4,7 @@ import {
   RequestTimeoutError,
   SdkError,
   TransportClosedError,
+  UnsupportedError,
 } from "../errors.ts";
 import { abortable, ignore, startTimer } from "../internal/async.ts";
 import { checkOptions } from "../internal/options.ts";
@@ -223,6 +224,7 @@ export class Session implements JobHost {
     try {
       if (link.alive) this.#conversation = { sessionId: await findDurableId(link) };
     } catch (error) {
+      if (error instanceof UnsupportedError) return;
       this.warn(`The conversation may have a new id, which is unknown: ${messageOf(error)}`);
     }
   }

@@ -1,8 +1,8 @@
 import { ConfigError } from "../errors.ts";
 import { aFunction, aName, anObject, checkOptions, type Rules } from "../internal/options.ts";
 import { type JsonSchema, resolveSchema, type StandardSchema } from "../schema/resolve.ts";
-import { aToolName, type ToolDeclaration } from "../session_options.ts";
-import type { HandlerContext } from "./options.ts";
+import { aToolName } from "../session_options.ts";
+import type { HandlerContext, Tool } from "../tool.ts";
 
 /** What `tool()` takes. */
 export interface ToolOptions<Input> {
@@ -19,17 +19,6 @@ export interface ToolOptions<Input> {
    * as the tool's error.
    */
   execute(input: Input, context: HandlerContext): unknown;
-}
-
-/** A function in this process that the model can call. */
-export interface Tool {
-  /** The name by which the model calls it. */
-  readonly name: string;
-  /** What to tell a backend, and a function that validates an input and runs the tool. */
-  prepare(): Promise<{
-    readonly declaration: ToolDeclaration;
-    readonly call: (input: unknown, context: HandlerContext) => Promise<string>;
-  }>;
 }
 
 const RULES: Rules<ToolOptions<unknown>> = {

@@ -2,8 +2,8 @@ import { ConfigError, messageOf } from "../errors.ts";
 import { abortable, ignore, startTimer } from "../internal/async.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { ToolDeclaration } from "../session_options.ts";
+import type { Tool } from "../tool.ts";
 import type { Link } from "./link.ts";
-import type { Tool } from "./tool.ts";
 
 type Prepared = Awaited<ReturnType<Tool["prepare"]>>;
 

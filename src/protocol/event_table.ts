@@ -22,6 +22,15 @@ function event<T extends keyof EventFields>(
 
 const changeType = () => s.words("create", "modify", "delete");
 
+const fileChange = (): s.Schema<FileChange> =>
+  s.object<FileChange>({
+    id: s.string(),
+    filePath: s.string(),
+    changeType: changeType(),
+    originalContent: s.maybeString(),
+    proposedContent: s.maybeString(),
+  });
+
 export const mcpTool = (): s.Schema<McpTool> =>
   s.object({ name: s.string(), description: s.string(), serverName: s.string() });
 
@@ -143,13 +152,7 @@ const EVENTS: Readonly<Record<string, Entry>> = {
   })),
   changesBatchUpdate: event("changes_batch_update", () => ({
     batchId: s.string(),
-    change: s.object<FileChange>({
-      id: s.string(),
-      filePath: s.string(),
-      changeType: changeType(),
-      originalContent: s.maybeString(),
-      proposedContent: s.maybeString(),
-    }),
+    change: fileChange(),
   })),
   changesBatchEnd: event("changes_batch_end", () => ({
     batchId: s.string(),
@@ -168,6 +171,7 @@ const EVENTS: Readonly<Record<string, Entry>> = {
       path: s.maybeString(),
     }),
     options: s.optional(s.strings()),
+    change: s.optional(fileChange()),
   })),
   directoryAccessRequest: event("directory_access_request", () => ({
     requestId: s.string(),

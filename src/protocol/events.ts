@@ -64,7 +64,8 @@ export interface EventFields {
   /**
    * A tool call needs approval. `tool` is the tool's true name and `args` are its own arguments;
    * where the backend left them in doubt, `tool` is `"unknown"` and `args` is absent. `category`
-   * is the backend's permission class, and `options` are the decisions that it accepts.
+   * is the backend's permission class, and `options` are the decisions that it accepts. The
+   * engine adds the `change` that an edit would make.
    */
   permission_request: {
     requestId: string;
@@ -75,6 +76,7 @@ export interface EventFields {
     description: string;
     context: { readonly command?: string; readonly path?: string };
     options?: readonly string[];
+    change?: FileChange;
   };
   /** The model asks for a directory outside the workspace. */
   directory_access_request: { requestId: string; path: string; reason?: string };

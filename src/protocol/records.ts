@@ -40,9 +40,9 @@ export interface FileChange {
   readonly filePath: string;
   /** What happens to the file. */
   readonly changeType: "create" | "modify" | "delete";
-  /** The whole file before the edit. Known only for edits that are staged for review. */
+  /** The whole file before the edit. Absent once an edit has gone straight to the disk. */
   readonly originalContent?: string;
-  /** The whole file after the edit. Known only for edits that are staged for review. */
+  /** The whole file after the edit. Absent once an edit has gone straight to the disk. */
   readonly proposedContent?: string;
 }
 

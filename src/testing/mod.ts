@@ -9,4 +9,5 @@ export { conformanceBackend } from "./conformance_backend.ts";
 export { type FakeCli, fakeCli, type FakeCliOptions } from "./fake_cli.ts";
 export { record, type Recorder } from "./record.ts";
 export { replay } from "./replay.ts";
+export { scriptedModel } from "./scripted_model.ts";
 export type { ModelCall, Reply, Script, ScriptedCall } from "./script.ts";

@@ -33,6 +33,8 @@ describe.each(everywhere)("$specifier, bundled for a browser,", ({ source }) => 
       format: "iife",
       globalName: "sdk",
       minify: true,
+      // Loaded on demand, it looks for `process` before it uses it. tests/runtimes runs it for real.
+      external: ["@ai-sdk/openai-compatible"],
       write: false,
     });
     code = outputFiles[0].text;

@@ -6,7 +6,7 @@ import { specifiersIn } from "../../tools/imports.mjs";
 
 /** From the bottom up. A file may import from its own layer and from those below. */
 const CORE = [
-  ["src/internal/", "src/errors.ts", "src/session_options.ts", "src/transport.ts"],
+  ["src/internal/", "src/errors.ts", "src/session_options.ts", "src/tool.ts", "src/transport.ts"],
   ["src/rpc/"],
   ["src/protocol/", "src/schema/"],
   ["src/client/"],

@@ -9,7 +9,7 @@ import type { StdioOptions } from "./options.ts";
 import { onWindows } from "./platform.ts";
 import { PrivateDir } from "./private_dir.ts";
 import { ProcessTree } from "./process_tree.ts";
-import { type Redact, redactor } from "./redact.ts";
+import { type Redact, redactor } from "../../src/internal/redact.ts";
 import { loadSpawner } from "./spawner.ts";
 import { throughShim } from "./windows_shim.ts";
 

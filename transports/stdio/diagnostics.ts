@@ -1,5 +1,5 @@
 import type { Logger } from "../../src/transport.ts";
-import type { Redact } from "./redact.ts";
+import type { Redact } from "../../src/internal/redact.ts";
 
 const TAIL_CHARS = 4096;
 const LINE_CHARS = 2048;

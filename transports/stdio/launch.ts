@@ -12,7 +12,7 @@ import { Preflight } from "./preflight.ts";
 import { deriveConfig, guardPrivateConfig, savedMaxSteps } from "./private_config.ts";
 import type { PrivateDir } from "./private_dir.ts";
 import { planProvider } from "./provider.ts";
-import { secretsIn } from "./redact.ts";
+import { secretsIn } from "../../src/internal/redact.ts";
 import type { SkillPlan } from "./skill_files.ts";
 import { mentionSkills } from "./skill_mentions.ts";
 import type { Command } from "./spawner.ts";

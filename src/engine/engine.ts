@@ -1,0 +1,67 @@
+import { UnsupportedError } from "../errors.ts";
+import { checkOptions } from "../internal/options.ts";
+import type { SessionOptions } from "../session_options.ts";
+import type { Backend } from "../transport.ts";
+import { systemText } from "./briefing.ts";
+import { Conversations } from "./conversations.ts";
+import { memoryStore } from "./memory_store.ts";
+import { Model } from "./model.ts";
+import { ENGINE_RULES, type EngineOptions } from "./options.ts";
+import { Server } from "./server.ts";
+import { prepareTools, type Runnable } from "./toolkit.ts";
+
+/**
+ * A coding agent inside this process, which needs no CLI and no login. It speaks the CLI's protocol,
+ * so `memory()` connects to it and a bridge can serve it. Any number of agents can share one.
+ *
+ * @example
+ * ```ts no-eval
+ * import { Agent } from "@isohand/sdk";
+ * import { engine, openaiCompatible } from "@isohand/sdk/engine";
+ * import { memory } from "@isohand/sdk/memory";
+ * import { workspaceTools } from "@isohand/sdk/workspace";
+ *
+ * const model = openaiCompatible({ baseUrl: "http://localhost:11434/v1", model: "qwen3-coder" });
+ * await using agent = await Agent.create({
+ *   transport: memory(engine({ model, tools: workspaceTools(".") })),
+ * });
+ * for await (const text of agent.send("What does this project do?").textStream()) console.log(text);
+ * ```
+ */
+export function engine(options: EngineOptions): Backend {
+  checkOptions("engine()", options, ENGINE_RULES, ["model"]);
+  const settings = { ...options };
+  const { store = memoryStore(), contextWindow = 128_000 } = settings;
+  const tools = [...settings.tools ?? []];
+  const [workspace] = tools.flatMap((tool) => "plan" in tool && tool.workspace || []);
+  const root = workspace?.root ?? "";
+  const conversations = new Conversations(store, root);
+  // Kept as a value and not as a promise, which a Worker may not await in another request.
+  let prepared: Runnable[] | undefined;
+
+  return {
+    async serve(connection, session): Promise<void> {
+      refuseUnsupported(session);
+      new Server(connection, session, {
+        model: await Model.open(settings, session),
+        systemText: await systemText(session, workspace),
+        tools: prepared ??= await prepareTools(tools),
+        workspace: root,
+        conversations,
+        contextWindow,
+      });
+    },
+  };
+}
+
+function refuseUnsupported({ agents = {}, thinking }: SessionOptions): void {
+  if (Object.keys(agents).length > 0) {
+    throw new UnsupportedError('The engine has no sub-agents, so it cannot take "agents".');
+  }
+  if (thinking !== undefined) {
+    throw new UnsupportedError(
+      'The engine cannot take "thinking", which each provider sets in its own way. Use the ' +
+        "providerOptions of engine().",
+    );
+  }
+}

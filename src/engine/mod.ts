@@ -1,0 +1,13 @@
+/**
+ * An agent loop that runs inside this process, on any runtime, with any AI SDK model.
+ *
+ * @module
+ */
+
+export { engine } from "./engine.ts";
+export type { Action, ActionContext, EngineTool } from "./engine_tool.ts";
+export type { LanguageModel, ModelFactory } from "./language_model.ts";
+export { memoryStore } from "./memory_store.ts";
+export { openaiCompatible, type OpenAICompatibleOptions } from "./openai_compatible.ts";
+export type { EngineOptions } from "./options.ts";
+export type { SessionStore, SessionWriter } from "./store.ts";

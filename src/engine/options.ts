@@ -1,0 +1,54 @@
+import {
+  aCount,
+  aFunction,
+  anObject,
+  either,
+  listOf,
+  recordOf,
+  type Rule,
+  type Rules,
+  withMethods,
+} from "../internal/options.ts";
+import type { Tool } from "../tool.ts";
+import type { EngineTool } from "./engine_tool.ts";
+import type { LanguageModel, ModelFactory } from "./language_model.ts";
+import type { SessionStore } from "./store.ts";
+
+/** What belongs to an engine, and so to every agent on it. */
+export interface EngineOptions {
+  /** The model, or a function that lets each agent choose one by name. */
+  readonly model: LanguageModel | ModelFactory;
+  /** What `workspaceTools()` gives, and `tool()`s that run beside the engine. Default: none. */
+  readonly tools?: readonly (EngineTool | Tool)[] | undefined;
+  /** Where conversations are kept. Default: `memoryStore()`. */
+  readonly store?: SessionStore | undefined;
+  /** How many tokens the model can take. At 80% the conversation is compacted. Default: 128,000. */
+  readonly contextWindow?: number | undefined;
+  /** The most tokens in one reply. Default: the provider's. */
+  readonly maxOutputTokens?: number | undefined;
+  /** How often a request is tried again after a 429, a 5xx or a failure to connect. Default: 3. */
+  readonly maxRetries?: number | undefined;
+  /** Settings for the provider, under its name, as the AI SDK takes them. Reasoning is set here. */
+  readonly providerOptions?:
+    | Readonly<Record<string, Readonly<Record<string, unknown>>>>
+    | undefined;
+}
+
+export const aLanguageModel: Rule = [
+  "an AI SDK language model of version v2, v3 or v4",
+  (value) =>
+    typeof Object(value).doStream === "function" &&
+    ["v2", "v3", "v4"].includes(Object(value).specificationVersion),
+];
+
+export const ENGINE_RULES: Rules<EngineOptions> = {
+  model: either(aLanguageModel, aFunction),
+  tools: listOf(
+    either(withMethods("one of workspaceTools()", "plan"), withMethods("a tool()", "prepare")),
+  ),
+  store: withMethods("a store, such as memoryStore() or fileStore(dir)", "list", "read", "open"),
+  contextWindow: aCount,
+  maxOutputTokens: aCount,
+  maxRetries: ["a whole number, 0 or more", (value) => value === 0 || aCount[1](value)],
+  providerOptions: recordOf(anObject),
+};
