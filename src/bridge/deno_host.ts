@@ -38,12 +38,8 @@ export function listenOnDeno(hub: Hub, hostname: string, port: number): Listenin
   const server = deno!.serve(
     { hostname, port, signal: halt.signal, onListen: ignore },
     (request) => {
-      if (!isHealthCheck(request.url.replace(/^\w+:\/\/[^/]*/, ""))) {
-        return upgradeOnDeno(
-          hub,
-          request,
-        );
-      }
+      const path = request.url.replace(/^\w+:\/\/[^/]*/, "");
+      if (!isHealthCheck(path)) return upgradeOnDeno(hub, request);
       const [status, text] = hub.health();
       return new Response(text, { status });
     },

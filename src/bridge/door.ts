@@ -5,6 +5,9 @@ import { type BridgeOptions, type Identity, toIdentity } from "./options.ts";
 /** An HTTP answer to a request that gets no socket. */
 export type Rejection = readonly [status: number, text: string];
 
+/** A host that no stranger's DNS can point at this machine. */
+const FIXED_HOST = /^(localhost|[\d.]+|\[[\da-f:]+\])(:\d+)?$/;
+
 /** Decides who gets in. */
 export class Door {
   /** The one token, unless `authenticate` decides. */
@@ -32,6 +35,7 @@ export class Door {
 
   /** Whose token this is, if anyone's. Rejects if the host's hook fails. */
   async identify(token: string): Promise<Identity | undefined> {
+    if (token === "") return undefined;
     const found = this.token === undefined
       ? await this.#options.authenticate?.(token)
       // Digests, so that not even the length can be learnt from the time taken.
@@ -42,7 +46,8 @@ export class Door {
   /** Only browsers send an origin, and a page cannot forge it. */
   #allowsOrigin(origin: string | null | undefined, host: string | null | undefined): boolean {
     if (typeof origin !== "string" || this.#options.origins?.includes(origin)) return true;
-    return origin === `http://${host}` || origin === `https://${host}`;
+    // By DNS rebinding, a foreign page on plain HTTP has the same origin as the host that it names.
+    return origin === `https://${host}` || (origin === `http://${host}` && FIXED_HOST.test(host!));
   }
 }
 

@@ -8,7 +8,14 @@ import {
   trySend,
   violation,
 } from "../../transports/websocket/frames.ts";
-import { LimitError, messageOf, SdkError, StartupError, TransportClosedError } from "../errors.ts";
+import {
+  LimitError,
+  messageOf,
+  type SdkError,
+  StartupError,
+  toSdkError,
+  TransportClosedError,
+} from "../errors.ts";
 import { ignore, settlesWithin, sleep, startTimer } from "../internal/async.ts";
 import { callListener } from "../internal/listener.ts";
 import { Door, type Rejection } from "./door.ts";
@@ -20,14 +27,14 @@ import {
   type Identity,
 } from "./options.ts";
 import { Owners } from "./owners.ts";
-import { Seat } from "./seat.ts";
+import type { SessionLog } from "./relay.ts";
+import { FAREWELL_MS, Seat } from "./seat.ts";
 
 type Hello = Extract<Frame, { type: "hello" }>;
 
 /** A run is followed by a few requests, which a drain lets through. */
 const QUIET_MS = 250;
-/** How long the last frames and a closing handshake get before a socket is dropped. */
-const FAREWELL_MS = 1000;
+const MAX_DETAIL_LENGTH = 2000;
 
 /** A bridge without its HTTP server: it is handed sockets, and seats their clients. */
 export class Hub {
@@ -88,14 +95,15 @@ export class Hub {
       try {
         const hello = decodeFrame(data);
         if (hello.type !== "hello") throw violation("no hello");
-        const identity = await this.#identify(hello.token);
+        const identity = await this.#identify(hello);
+        if (!identity) return leave();
         if (!this.#sockets.has(socket)) return;
         seat = this.#seat(identity, hello);
         clearTimeout(deadline);
         this.#strangers.delete(socket);
         seat.attach(socket, hello.ack);
       } catch (error) {
-        this.#refuse(socket, error);
+        this.#refuse(socket, toSdkError(error, "startup", "The bridge failed"));
       }
     });
   }
@@ -105,12 +113,18 @@ export class Hub {
     return this.#closing ??= this.#drain();
   }
 
-  async #identify(token: string): Promise<Identity> {
-    const identity = await this.door.identify(token).catch((cause: unknown) => {
-      // Not an SdkError, so that the client is told nothing and tries again.
-      throw new Error(`authenticate failed: ${messageOf(cause).replaceAll(token, "[token]")}`);
-    });
-    if (identity) return identity;
+  /** Gives nothing if the client should try again. */
+  async #identify({ token, resume }: Hello): Promise<Identity | undefined> {
+    try {
+      const identity = await this.door.identify(token);
+      if (identity) return identity;
+    } catch (cause) {
+      const detail = messageOf(cause).replaceAll(token, "[token]");
+      this.#log({ event: "refused", reason: "authenticate", detail });
+      // A session outlasts a failure of the host's user store.
+      if (resume) return undefined;
+      throw new StartupError("The bridge could not check the token. Its log says why.");
+    }
     throw new StartupError("The bridge does not accept this token.", { kind: "unauthorized" });
   }
 
@@ -118,8 +132,9 @@ export class Hub {
     const { user } = identity;
     // Another user's id finds nothing, exactly as an unknown one does.
     const key = JSON.stringify([user, id]);
-    const log = (event: BridgeLogEntry["event"], reason?: string): void =>
-      this.#log({ event, user, session: id.slice(0, 8), ...(reason && { reason }) });
+    const session = id.slice(0, 8);
+    const log: SessionLog = (event, reason, detail) =>
+      this.#log({ event, user, session, ...(reason && { reason }), ...(detail && { detail }) });
     const known = this.#seats.get(key);
     if (known?.resumable) {
       log("resumed");
@@ -156,14 +171,9 @@ export class Hub {
   }
 
   /** The socket stays a stranger, so the deadline drops it if it ignores the closing handshake. */
-  #refuse(socket: Socket, error: unknown): void {
-    this.#log({
-      event: "refused",
-      reason: error instanceof SdkError ? error.kind : messageOf(error),
-    });
-    if (error instanceof SdkError) {
-      trySend(socket, encodeFrame({ type: "refuse", error: packError(error) }));
-    }
+  #refuse(socket: Socket, error: SdkError): void {
+    this.#log({ event: "refused", reason: error.kind, detail: error.message });
+    trySend(socket, encodeFrame({ type: "refuse", error: packError(error) }));
     if (socket.readyState === 1) socket.close(1000);
   }
 
@@ -173,10 +183,12 @@ export class Hub {
     const deadline = Date.now() + this.#limits.drainMs;
     const seats = [...this.#seats.values()];
     const gone = Promise.all(seats.map((seat) => seat.gone));
+    for (const seat of seats) seat.relay.onNewTurn = () => seat.end(reason);
     for (let working = seats; working.length > 0;) {
       const now = Date.now();
       working = working.filter((seat) => {
-        const isQuiet = !seat.relay.busy && now - seat.relay.activeAt >= QUIET_MS;
+        const { busy, hasStagedEdits, activeAt } = seat.relay;
+        const isQuiet = !busy && !hasStagedEdits && now - activeAt >= QUIET_MS;
         if (isQuiet || now >= deadline) seat.end(reason);
         return !seat.ended;
       });
@@ -188,17 +200,16 @@ export class Hub {
     this.#closed = true;
     for (const seat of seats) seat.abandon(reason);
     await gone;
-    for (
-      let waited = 0;
-      this.#sockets.size > this.#strangers.size && waited < FAREWELL_MS;
-      waited += 10
-    ) {
-      await sleep(10);
-    }
+    await Promise.all(seats.map((seat) => seat.hungUp));
     for (const socket of this.#sockets) drop(socket);
   }
 
   #log(entry: Omit<BridgeLogEntry, "time">): void {
-    callListener(this.#options.log, { time: new Date().toISOString(), ...entry }, ignore);
+    const detail = entry.detail && { detail: entry.detail.slice(0, MAX_DETAIL_LENGTH) };
+    callListener(
+      this.#options.log,
+      { time: new Date().toISOString(), ...entry, ...detail },
+      ignore,
+    );
   }
 }

@@ -5,7 +5,6 @@
  * @module
  */
 
-import process from "node:process";
 import { messageOf, StartupError } from "../errors.ts";
 import { ignore } from "../internal/async.ts";
 import { aBoolean, aName, checkOptions, type Rules } from "../internal/options.ts";
@@ -13,6 +12,7 @@ import { deno, listenOnDeno, upgradeOnDeno } from "./deno_host.ts";
 import { Hub } from "./hub.ts";
 import type { Listening } from "./listening.ts";
 import { BRIDGE_RULES, type BridgeOptions } from "./options.ts";
+import { drainOnSignal } from "./sigterm.ts";
 
 export type {
   BridgeLimits,
@@ -78,6 +78,11 @@ const SERVE_RULES: Rules<ServeOptions> = {
  * createServer().on("upgrade", bridge.upgrade).listen(8080, "127.0.0.1");
  * ```
  */
+export function createBridge(
+  options: BridgeOptions & { readonly authenticate?: undefined },
+): MountedBridge & { readonly token: string };
+/** Makes a bridge to mount, which has no token of its own if `authenticate` decides. */
+export function createBridge(options: BridgeOptions): MountedBridge;
 export function createBridge(options: BridgeOptions): MountedBridge {
   const hub = new Hub(options);
   const close = (): Promise<void> => hub.close();
@@ -110,19 +115,19 @@ export function createBridge(options: BridgeOptions): MountedBridge {
  * });
  * ```
  */
+export function serveBridge(
+  options: ServeOptions & { readonly authenticate?: undefined },
+): Promise<ServedBridge & { readonly token: string }>;
+/** Serves a bridge, which has no token of its own if `authenticate` decides. */
+export function serveBridge(options: ServeOptions): Promise<ServedBridge>;
 export async function serveBridge(options: ServeOptions): Promise<ServedBridge> {
   checkOptions("serveBridge()", options, SERVE_RULES);
   const { port = 0, hostname = "127.0.0.1", drainOnSigterm = true, ...rest } = options;
   const hub = new Hub(rest);
   const server = await listen(hub, hostname, port);
   let closing: Promise<void> | undefined;
-  const close = (): Promise<void> =>
-    closing ??= hub.close().then(server.close).then(() => void process.off("SIGTERM", onSigterm));
-  const onSigterm = async (): Promise<void> => {
-    await close();
-    if (process.listenerCount("SIGTERM") === 0) process.exit(0);
-  };
-  if (drainOnSigterm) process.on("SIGTERM", onSigterm);
+  const close = (): Promise<void> => closing ??= hub.close().then(server.close).then(release);
+  const release: () => void = drainOnSigterm ? drainOnSignal(close) : ignore;
 
   const host = hostname.includes(":") ? `[${hostname}]` : hostname;
   const url = `ws://${host}:${server.port}/`;

@@ -11,6 +11,7 @@ import {
   type Rules,
   withMethods,
 } from "../internal/options.ts";
+import { grantsFor } from "./commands.ts";
 import { aToolName } from "../session_options.ts";
 import type { Transport } from "../transport.ts";
 
@@ -42,9 +43,15 @@ export interface BridgePolicy {
   readonly models?: readonly string[] | undefined;
   /** Powers that are otherwise off. */
   readonly allow?: readonly Grant[] | undefined;
-  /** Slash commands that a client may run, such as `/help`. Default: none. */
+  /**
+   * Slash commands that a client may run, such as `/help`. One that could go past the rest of the
+   * policy, such as `/yolo`, also needs its grants in `allow`. Default: none.
+   */
   readonly commands?: readonly string[] | undefined;
-  /** More methods to relay unchecked, by their names on the wire. A final `*` matches any rest. */
+  /**
+   * Methods that the bridge has no rule for and is to relay unchecked, by their names on the wire.
+   * A final `*` matches any rest. Default: none.
+   */
   readonly methods?: readonly string[] | undefined;
 }
 
@@ -62,7 +69,7 @@ export interface BridgeUser {
 export interface BridgeLimits {
   /** Backends at once. Default: 64. */
   readonly maxSessions: number;
-  /** Backends at once for one user. Default: 64. */
+  /** Backends at once for one user. Default: `maxSessions`. */
   readonly maxSessionsPerUser: number;
   /** Sockets at once that have not authenticated yet. Default: 1,024. */
   readonly maxPendingSockets: number;
@@ -78,7 +85,7 @@ export interface BridgeLimits {
   readonly authMs: number;
   /** How long a backend is held for a client that has dropped. Default: 2 minutes. */
   readonly resumeWindowMs: number;
-  /** The time between heartbeats. A link is dead after two and a half. Default: 10 s. */
+  /** The time between heartbeats, under 30 s. A link is dead after two and a half. Default: 10 s. */
   readonly heartbeatMs: number;
   /** How long `close()` waits for turns in progress. Default: 30 s. */
   readonly drainMs: number;
@@ -102,8 +109,10 @@ export interface BridgeLogEntry {
   readonly user?: string;
   /** The first characters of the session's id. */
   readonly session?: string;
-  /** Why. */
+  /** Why, in a word or two: an error's kind, or the name of a rule or a limit. */
   readonly reason?: string;
+  /** The same for a person to read, where there is more to say. */
+  readonly detail?: string;
 }
 
 /** What a bridge serves, and to whom. */
@@ -128,7 +137,7 @@ export interface BridgeOptions {
 
 const DEFAULT_LIMITS: BridgeLimits = {
   maxSessions: 64,
-  maxSessionsPerUser: 64,
+  maxSessionsPerUser: Infinity,
   maxPendingSockets: 1024,
   maxMessageBytes: 64 * 1024 * 1024,
   maxBufferedBytes: 4 * 1024 * 1024,
@@ -143,7 +152,16 @@ const DEFAULT_LIMITS: BridgeLimits = {
 const aTransport = withMethods("a transport, such as stdio()", "connect");
 const anOrigin: Rule = [
   'an origin, such as "https://app.example"',
-  (value) => typeof value === "string" && URL.canParse(value) && new URL(value).origin === value,
+  (value) => {
+    const url = typeof value === "string" && URL.canParse(value) && new URL(value);
+    // Not `url.origin`, which is "null" for the scheme of an extension or a desktop app.
+    return url && /^[^*]+$/.test(url.host) && value === `${url.protocol}//${url.host}`;
+  },
+];
+/** Proxies commonly drop a socket that has been quiet for 30 s or a minute. */
+const aHeartbeat: Rule = [
+  "a whole number from 1 to 29999",
+  (value) => aCount[1](value) && Number(value) < 30_000,
 ];
 
 const POLICY_RULES: Rules<BridgePolicy> = {
@@ -159,7 +177,10 @@ const POLICY_RULES: Rules<BridgePolicy> = {
     "skills",
     "allSessions",
   )),
-  commands: listOf(['a command, such as "/help"', (value) => /^\/\S+$/.test(`${value}`)]),
+  commands: listOf([
+    'a command, such as "/help"',
+    (value) => typeof value === "string" && /^\/\S+$/.test(value),
+  ]),
   methods: listOf(aName),
 };
 
@@ -179,12 +200,26 @@ export function checkBridgeOptions(options: BridgeOptions): BridgeLimits {
   if (options.token !== undefined && options.authenticate) {
     throw new ConfigError('A bridge takes "token" or "authenticate", not both.');
   }
-  checkOptions("The policy", options.policy ?? {}, POLICY_RULES);
+  checkPolicy("The policy", options.policy ?? {});
   const limits = options.limits ?? {};
   const rules = Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, aCount]));
-  checkOptions("The limits", limits, rules as Rules<BridgeLimits>);
+  checkOptions("The limits", limits, { ...rules, heartbeatMs: aHeartbeat } as Rules<BridgeLimits>);
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
   return { ...DEFAULT_LIMITS, ...Object.fromEntries(given) };
+}
+
+/** Gives a copy, so that what was checked is what is enforced. */
+function checkPolicy(owner: string, policy: BridgePolicy): BridgePolicy {
+  checkOptions(owner, policy, POLICY_RULES);
+  for (const command of policy.commands ?? []) {
+    const missing = grantsFor(command).filter((grant) => !policy.allow?.includes(grant));
+    if (missing.length === 0) continue;
+    throw new ConfigError(
+      `${owner} lists the command ${command}, with which a client could go past the rest of it. ` +
+        `Remove the command, or add "${missing.join('" and "')}" to "allow".`,
+    );
+  }
+  return structuredClone(policy);
 }
 
 /** What `authenticate` returned, checked, with the bridge's defaults filled in. */
@@ -198,7 +233,6 @@ export function toIdentity(found: BridgeUser, defaults: BridgeOptions): Identity
   const owner = "The result of authenticate";
   checkOptions(owner, found, { user: aName, transport: aTransport, policy: anObject }, ["user"]);
   const { user, transport = defaults.transport, policy = defaults.policy ?? {} } = found;
-  checkOptions("The user's policy", policy, POLICY_RULES);
   if (!transport) throw new ConfigError(`${owner} needs a "transport", as the bridge has none.`);
-  return { user, transport, policy };
+  return { user, transport, policy: checkPolicy("The user's policy", policy) };
 }

@@ -27,6 +27,7 @@ const HARMLESS: readonly string[] = [
   "mcp.listTools",
 ];
 const GRANTED: readonly (readonly [RegExp, Grant])[] = [
+  [/^yolo(Set|\.set)$/, "unrestricted"],
   [/^automode\./, "automode"],
   [/^autoresearch\./, "autoresearch"],
   [/^goal\./, "goals"],
@@ -34,6 +35,7 @@ const GRANTED: readonly (readonly [RegExp, Grant])[] = [
   [/^browserHandoff\.attachLatest$/, "allSessions"],
 ];
 const ONCE: readonly unknown[] = ["allow_once", "deny_once", "alternative"];
+const ENABLE_GOALS = '{"settings":{"features":{"slashGoal":true}}}';
 
 /** A refusal that names its rule. */
 export class Forbidden extends SdkError {
@@ -97,10 +99,6 @@ export class Warden {
 
   /** Passes a request on, or throws. It reaches the backend in this tick, so order is kept. */
   serve(method: string, raw: unknown, forward: Forward): Promise<unknown> {
-    const matches = (name: string): boolean =>
-      name.endsWith("*") ? method.startsWith(name.slice(0, -1)) : method === name;
-    if (this.#policy.methods?.some(matches)) return forward(method, raw);
-
     const name = method.startsWith(PREFIX) ? method.slice(PREFIX.length) : "";
     const params = isRecord(raw) ? raw : {};
     const send = (checked: Fields = params): Promise<Fields> =>
@@ -115,7 +113,7 @@ export class Warden {
         return send();
       case "permissionResponse": {
         const { requestId, decision, alternative } = params;
-        if (!ONCE.includes(decision)) this.#need("savedDecisions", `the decision "${decision}"`);
+        if (!ONCE.includes(decision)) this.#need("savedDecisions", "a decision that lasts");
         return send({ requestId, decision, alternative });
       }
       case "directoryAccessResponse":
@@ -128,23 +126,27 @@ export class Warden {
         }
         return send();
       case "applyFlagSettings":
-        this.#need("goals", name);
-        if (JSON.stringify(params) === '{"settings":{"features":{"slashGoal":true}}}') {
-          return send();
-        }
-        throw new Forbidden("changing settings", "policy.methods");
+        if (JSON.stringify(params) !== ENABLE_GOALS) break;
+        this.#need("goals", "goals");
+        return send();
       case "getState":
         return send().then(({ authenticatedUser: _, ...state }) => state);
-      default:
-        return this.#serveSessions(name, params, send);
     }
+    const served = this.#serveSessions(name, params, send);
+    if (served) return served;
+
+    // Last, so that a wildcard cannot lift the rules above.
+    const matches = (listed: string): boolean =>
+      listed.endsWith("*") ? method.startsWith(listed.slice(0, -1)) : method === listed;
+    if (this.#policy.methods?.some(matches)) return forward(method, raw);
+    throw new Forbidden(`the method "${method.slice(0, 80)}"`, "policy.methods");
   }
 
   #serveSessions(
     name: string,
     params: Fields,
     send: (params?: Fields) => Promise<Fields>,
-  ): Promise<unknown> {
+  ): Promise<unknown> | undefined {
     const mine = (id: unknown): boolean =>
       this.has("allSessions") || this.#owners.owns(this.#user, id);
     switch (name) {
@@ -166,8 +168,6 @@ export class Warden {
           const all = Array.isArray(sessions) ? sessions : [];
           return paginate(all.filter((entry) => mine(Object(entry).sessionId)), params);
         });
-      default:
-        throw new Forbidden(`the method "${name || "of that name"}"`, "policy.methods");
     }
   }
 

@@ -19,6 +19,11 @@ const ACKNOWLEDGEMENTS: ReadonlyMap<string, string> = new Map([
   [`${PREFIX}directoryAccessRequest`, `${PREFIX}directoryAccessAcknowledged`],
 ]);
 
+const OPENS_A_TURN: readonly string[] = [`${PREFIX}prompt`, `${PREFIX}automode.start`];
+
+/** Writes an entry about one session. */
+export type SessionLog = (event: BridgeLogEntry["event"], reason?: string, detail?: string) => void;
+
 export interface RelayOptions {
   readonly channel: Channel;
   readonly transport: Transport;
@@ -26,19 +31,24 @@ export interface RelayOptions {
   readonly limits: BridgeLimits;
   /** Fires with the reason when the session is to end. */
   readonly signal: AbortSignal;
-  log(event: BridgeLogEntry["event"], reason?: string): void;
+  readonly log: SessionLog;
 }
 
 /** Carries one client's requests to its backend, within the policy, and everything back. */
 export class Relay {
   /** When there was last a request, an answer, or the start or end of a turn. */
   activeAt: number = Date.now();
+  /** The backend has staged edits, which would be lost with it. */
+  hasStagedEdits = false;
+  /** Once set, it is called in place of starting another turn. */
+  onNewTurn: (() => void) | undefined;
 
   readonly #options: RelayOptions;
   readonly #rate: Rate;
   readonly #inFlight = new Set<Promise<unknown>>();
   readonly #ready = deferred();
   #slot: Deferred<void> | undefined;
+  #inFlightLength = 0;
   #inTurn = false;
   #peer: Peer | undefined;
 
@@ -74,7 +84,7 @@ export class Relay {
     const { channel, transport, warden, signal, log } = this.#options;
     if (!isRecord(message) || message.method !== "isohand.open") throw violation("no isohand.open");
     const session = warden.admit(message.params);
-    const logger = { debug: ignore, warn: (text: string) => log("backend", text) };
+    const logger = { debug: ignore, warn: (text: string) => log("backend", "warning", text) };
     const connection = await transport.connect(session, signal, logger);
     channel.sendAlone(notification("isohand.opened", {}));
     return this.#peer = new Peer(connection, {
@@ -90,6 +100,7 @@ export class Relay {
       this.#inTurn = method === `${PREFIX}turnStart`;
       this.activeAt = Date.now();
     }
+    if (method === `${PREFIX}changesBatchEnd`) this.hasStagedEdits = Object(params).changeCount > 0;
     // The CLI denies a request after 30 s unless it is acknowledged, and the client may be away.
     const acknowledge = ACKNOWLEDGEMENTS.get(method);
     if (acknowledge) this.#call(acknowledge, { requestId: Object(params).requestId }).catch(ignore);
@@ -110,19 +121,24 @@ export class Relay {
     first: readonly unknown[],
     reader: ReadableStreamDefaultReader<readonly unknown[]>,
   ): Promise<void> {
-    const { channel, signal } = this.#options;
+    const { channel, signal, limits } = this.#options;
+    // Counting requests is not enough to bound memory, as each may be as long as a message can be.
+    const maxLength = Math.max(limits.maxMessageBytes, limits.maxBufferedBytes);
     await this.#ready.promise;
     await this.#refuseUnrestricted();
     for (let batch: typeof first | undefined = first; batch; batch = (await reader.read()).value) {
+      const length = Math.ceil(channel.batchLength / batch.length);
       for (const message of batch) {
         const count = Array.isArray(message) ? message.length : 1;
         if (count > MAX_IN_FLIGHT) throw violation(`a batch of more than ${MAX_IN_FLIGHT}`);
         const earlyMs = Math.max(0, ...Array.from({ length: count }, () => this.#rate.take()));
         if (earlyMs > 0) await sleep(earlyMs, signal);
-        while (this.#inFlight.size >= MAX_IN_FLIGHT) await (this.#slot = deferred()).promise;
+        while (this.#inFlight.size >= MAX_IN_FLIGHT || this.#inFlightLength > maxLength) {
+          await (this.#slot = deferred()).promise;
+        }
         await channel.room();
         signal.throwIfAborted();
-        this.#dispatch(message);
+        this.#dispatch(message, length);
       }
     }
   }
@@ -130,14 +146,17 @@ export class Relay {
   /** A client need not ask for a mode, so the bridge sees to it that the backend's is allowed. */
   async #refuseUnrestricted(): Promise<void> {
     if (this.#options.warden.has("unrestricted")) return;
-    const result = await this.#call(`${PREFIX}permissionModeSet`, { mode: "interactive" }).catch(
-      ignore,
-    );
+    const result = await this.#call(`${PREFIX}permissionModeSet`, { mode: "interactive" })
+      .catch((error: unknown) => {
+        // A backend without modes has no unrestricted one. Any other failure leaves it unknown.
+        if (!(error instanceof RpcError && error.code === RpcCode.methodNotFound)) throw error;
+      });
     if (Object(result).previousMode !== "unrestricted") return;
     throw new Forbidden("a backend that approves everything", 'policy.allow lacks "unrestricted"');
   }
 
-  #dispatch(message: unknown): void {
+  #dispatch(message: unknown, length: number): void {
+    this.#inFlightLength += length;
     const entries = Array.isArray(message) ? message : [message];
     const answered = Promise.all(entries.map((entry) => this.#answer(entry))).then((answers) => {
       const replies = answers.filter((answer) => answer !== undefined);
@@ -146,6 +165,7 @@ export class Relay {
       }
       this.#holdBack();
       this.#inFlight.delete(answered);
+      this.#inFlightLength -= length;
       this.#slot?.resolve();
       this.activeAt = Date.now();
     });
@@ -159,6 +179,10 @@ export class Relay {
     if (typeof method !== "string") {
       return failure(null, new RpcError(RpcCode.invalidRequest, "Invalid request"));
     }
+    if (this.onNewTurn && !this.#inTurn && OPENS_A_TURN.includes(method)) {
+      return void this.onNewTurn();
+    }
+    if (method === `${PREFIX}changesDecision`) this.hasStagedEdits = false;
     try {
       const forward = (name: string, checked: unknown): Promise<unknown> =>
         this.#call(name, checked);

@@ -12,23 +12,25 @@ import {
   WINDOW,
 } from "../../transports/websocket/frames.ts";
 import { LimitError, type SdkError, toSdkError, TransportClosedError } from "../errors.ts";
-import { deferred, startTimer, type Timer } from "../internal/async.ts";
-import type { BridgeLimits, BridgeLogEntry, Identity } from "./options.ts";
+import { deferred, settlesWithin, startTimer, type Timer } from "../internal/async.ts";
+import type { BridgeLimits, Identity } from "./options.ts";
 import type { Owners } from "./owners.ts";
 import { Warden } from "./policy.ts";
 import { Rate } from "./rate.ts";
-import { Relay } from "./relay.ts";
+import { Relay, type SessionLog } from "./relay.ts";
 
 /** More than this is in a socket's buffer only if the client acknowledges what it has not read. */
 const MAX_SOCKET_BYTES = 2 * WINDOW * MAX_FRAME_BYTES;
 /** Frames a second that bring nothing new. A resume repeats up to a window of them. */
 const MAX_IDLE_FRAMES = 1000;
+/** How long the last frames, and then a closing handshake, get before a socket is dropped. */
+export const FAREWELL_MS = 1000;
 
 export interface SeatOptions {
   readonly identity: Identity;
   readonly limits: BridgeLimits;
   readonly owners: Owners;
-  log(event: BridgeLogEntry["event"], reason?: string): void;
+  readonly log: SessionLog;
 }
 
 /** One client's place on the bridge: its backend, and whichever socket it has just now. */
@@ -38,6 +40,8 @@ export class Seat {
   readonly backendGone: Promise<SdkError>;
   /** Resolves when the backend has gone, and the client has been told or has stopped listening. */
   readonly gone: Promise<void>;
+  /** Once the seat has `gone`, resolves when its socket has too. */
+  hungUp: Promise<void> | undefined;
 
   readonly #options: SeatOptions;
   readonly #channel: Channel;
@@ -133,7 +137,7 @@ export class Seat {
     const heartbeat = setInterval(() => this.#beat(), limits.heartbeatMs);
     const reason = await this.backendGone;
     this.end(reason);
-    log("ended", reason.kind);
+    log("ended", reason.kind, reason.message);
     this.#channel.finish(reason);
     // A client that stays connected and never reads must not keep its seat for ever.
     const patience = startTimer(limits.idleMs, () => this.abandon(reason));
@@ -143,7 +147,12 @@ export class Seat {
     clearInterval(heartbeat);
     clearTimeout(patience);
     clearTimeout(this.#expiry);
-    this.#socket?.close(1000);
+    const socket = this.#socket;
+    if (socket?.readyState !== 1) return;
+    const closed = new Promise((resolve) => socket.addEventListener("close", resolve));
+    socket.close(1000);
+    // Not awaited: the seat is free for the client's next backend once the socket has closed.
+    this.hungUp = settlesWithin(closed, FAREWELL_MS).then(() => drop(socket));
   }
 
   #beat(): void {

@@ -22,6 +22,8 @@ export class Channel {
   readonly readable: ReadableStream<readonly unknown[]>;
   /** Resolves once the other side has everything, up to and including `finish()`. */
   readonly delivered: Promise<void>;
+  /** The length of the text from which the last batch was read. */
+  batchLength = 0;
 
   readonly #options: ChannelOptions;
   readonly #decoder: NdjsonDecoder;
@@ -144,11 +146,14 @@ export class Channel {
 
   async #nextBatch(): Promise<unknown[]> {
     const batch: unknown[] = [];
+    let length = 0;
     while (batch.length === 0 && (this.#inbox.length > 0 || !this.#closed)) {
       const payload = this.#inbox.shift();
       if (payload === undefined) await (this.#arrival = deferred()).promise;
       else this.#read(payload, batch);
+      length += payload?.length ?? 0;
     }
+    this.batchLength = length;
     return batch;
   }
 

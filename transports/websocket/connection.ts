@@ -1,10 +1,4 @@
-import {
-  messageOf,
-  type SdkError,
-  StartupError,
-  toSdkError,
-  TransportClosedError,
-} from "../../src/errors.ts";
+import { type SdkError, StartupError, toSdkError, TransportClosedError } from "../../src/errors.ts";
 import {
   abortable,
   deferred,
@@ -22,6 +16,7 @@ import {
   drop,
   encodeFrame,
   type Frame,
+  randomHex,
   SILENT_BEATS,
   type Socket,
   SUBPROTOCOL,
@@ -49,7 +44,7 @@ export class BridgeConnection implements Connection {
   readonly channel: Channel;
 
   readonly #options: WebSocketOptions;
-  readonly #id = crypto.randomUUID();
+  readonly #id = randomHex(16);
   readonly #life = new AbortController();
   readonly #closed = deferred<SdkError>();
   #state: ConnectionState | undefined;
@@ -123,10 +118,11 @@ export class BridgeConnection implements Connection {
   ): Promise<{ opened: boolean; problem: string }> {
     let token: string;
     try {
-      token = await abortable(this.#token(), this.#life.signal);
+      token = await this.#token();
     } catch (cause) {
-      if (this.#resumeWindowMs !== undefined) return { opened: false, problem: messageOf(cause) };
-      throw toSdkError(cause, "handler", "The token function failed");
+      const error = toSdkError(cause, "handler", "The token function failed");
+      if (this.#resumeWindowMs === undefined) throw error;
+      return { opened: false, problem: error.message };
     }
     this.#life.signal.throwIfAborted();
 
@@ -179,7 +175,13 @@ export class BridgeConnection implements Connection {
 
   async #token(): Promise<string> {
     const { token } = this.#options;
-    const value = typeof token === "string" ? token : await token();
+    const asked = Promise.resolve(typeof token === "string" ? token : token());
+    const wait = abortable(asked, this.#life.signal);
+    // The first token may wait for a login. A later one may hang on the network that has just failed.
+    if (this.#resumeWindowMs !== undefined && !await settlesWithin(wait, HANDSHAKE_MS)) {
+      throw new Error(`it took more than ${HANDSHAKE_MS} ms`);
+    }
+    const value = await wait;
     if (typeof value !== "string" || !value) throw new Error("it gave no token");
     return value;
   }

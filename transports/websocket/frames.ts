@@ -16,6 +16,8 @@ export const MAX_FRAME_BYTES = 256 * 1024;
 export const WINDOW = 32;
 /** A link is dead once this many heartbeats' time has passed in silence. */
 export const SILENT_BEATS = 2.5;
+/** An error may quote what a client sent, and has to fit in one frame. */
+const MAX_ERROR_LENGTH = 16 * 1024;
 
 /** A frame's first line. `ack` is the last frame that the sender has dealt with. */
 export type Header =
@@ -62,6 +64,12 @@ const FIELDS: Readonly<Record<Header["type"], (header: Record<string, unknown>) 
   close: () => true,
 };
 
+/** Random hex digits. `crypto.randomUUID` is missing from a page that came over plain HTTP. */
+export function randomHex(bytes: number): string {
+  const values = crypto.getRandomValues(new Uint8Array(bytes));
+  return Array.from(values, (value) => value.toString(16).padStart(2, "0")).join("");
+}
+
 export function encodeFrame(header: Header, payload?: string): string {
   return payload === undefined ? JSON.stringify(header) : `${JSON.stringify(header)}\n${payload}`;
 }
@@ -90,10 +98,11 @@ export function violation(what: string): SdkError {
   return new SdkError("protocol", `The other side broke ${SUBPROTOCOL}: it sent ${what}.`);
 }
 
-/** An error as a frame carries it. A backend's stderr stays on its machine. */
+/** An error as a frame carries it: without its cause and its stack. */
 export function packError(error: SdkError): object {
   const { exitCode, signal, limit, max } = error as Partial<TransportClosedError & LimitError>;
-  return { ...error.toJSON(), exitCode, signal, limit, max };
+  const message = error.message.slice(0, MAX_ERROR_LENGTH);
+  return { name: error.name, kind: error.kind, message, exitCode, signal, limit, max };
 }
 
 export function unpackError(packed: object): SdkError {

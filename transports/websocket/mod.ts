@@ -9,6 +9,7 @@ import { abortable } from "../../src/internal/async.ts";
 import { checkOptions } from "../../src/internal/options.ts";
 import type { Connection, Transport } from "../../src/transport.ts";
 import { BridgeConnection, type SocketClass } from "./connection.ts";
+import { randomHex } from "./frames.ts";
 import { type ConnectionState, RULES, type WebSocketOptions } from "./options.ts";
 
 export type { ConnectionState, WebSocketOptions };
@@ -39,7 +40,8 @@ export function webSocket(url: string | URL, options: WebSocketOptions): Transpo
       const Socket = checked.WebSocket ?? globalThis.WebSocket ?? (await import("ws")).default;
       signal.throwIfAborted();
       // One key for all of this transport's backends, as a conversation is stored on one machine.
-      target.searchParams.set("route", checked.route ??= crypto.randomUUID().slice(0, 13));
+      checked.route ??= target.searchParams.get("route") || randomHex(8);
+      target.searchParams.set("route", checked.route);
       const connection = new BridgeConnection(target, Socket as SocketClass, checked);
       connection.channel.send({ jsonrpc: "2.0", method: "isohand.open", params: session });
       try {

@@ -1,3 +1,4 @@
+import type { SdkError } from "../../src/errors.ts";
 import { aCount, aFunction, aName, either, type Rules } from "../../src/internal/options.ts";
 
 /** How a link to a bridge stands. While `reconnecting`, calls wait and nothing is lost. */
@@ -7,11 +8,14 @@ export type ConnectionState = "connecting" | "open" | "reconnecting" | "closed";
 export interface WebSocketOptions {
   /** The bridge's token, or a function that is asked for it each time a socket opens. */
   readonly token: string | (() => string | Promise<string>);
-  /** Told of each change in a connection's state, with the reason once it is `closed`. */
-  readonly onState?: ((state: ConnectionState, reason?: Error) => void) | undefined;
+  /**
+   * Told of each change in a connection's state, with the reason once it is `closed`. An agent that
+   * replaces its backend, as `setModel` does, closes one connection and opens another.
+   */
+  readonly onState?: ((state: ConnectionState, reason?: SdkError) => void) | undefined;
   /**
    * The key, which is no secret, by which a load balancer picks the machine. Pass the same one to
-   * reach a stored conversation again. Default: a random one for this transport.
+   * reach a stored conversation again. Default: the URL's `route`, else a random one.
    */
   readonly route?: string | undefined;
   /** The WebSocket class to use. Default: the global one, else that of the `ws` package. */
