@@ -70,18 +70,18 @@ export class Warden {
   /** The session options that the backend gets. */
   admit(asked: unknown): SessionOptions {
     const foreign = Object.keys(Object(asked)).find((name) => !Object.hasOwn(SESSION_RULES, name));
-    if (foreign) throw new Forbidden(`the option "${foreign}"`, "only session options cross");
+    if (foreign) throw new Forbidden(`the option ${quote(foreign)}`, "only session options cross");
     const session = asked as SessionOptions;
     checkOptions("The session", session, SESSION_RULES);
 
     const { models, allowedTools } = this.#policy;
     if (session.permissionMode === "unrestricted") this.#need("unrestricted", "that mode");
     if (session.model !== undefined && models?.includes(session.model) === false) {
-      throw new Forbidden(`the model "${session.model}"`, "policy.models");
+      throw new Forbidden(`the model ${quote(session.model)}`, "policy.models");
     }
     const wider = allowedTools &&
       session.allowedTools?.find((name) => !allowedTools.includes(name));
-    if (wider) throw new Forbidden(`the tool "${wider}"`, "policy.allowedTools");
+    if (wider) throw new Forbidden(`the tool ${quote(wider)}`, "policy.allowedTools");
     if (session.skills?.some((skill) => typeof skill !== "string" || !/^[a-z0-9-]+$/.test(skill))) {
       throw new Forbidden("a skill given by path", "a client cannot name the host's paths");
     }
@@ -139,7 +139,7 @@ export class Warden {
     const matches = (listed: string): boolean =>
       listed.endsWith("*") ? method.startsWith(listed.slice(0, -1)) : method === listed;
     if (this.#policy.methods?.some(matches)) return forward(method, raw);
-    throw new Forbidden(`the method "${method.slice(0, 80)}"`, "policy.methods");
+    throw new Forbidden(`the method ${quote(method)}`, "policy.methods");
   }
 
   #serveSessions(
@@ -175,12 +175,17 @@ export class Warden {
     if (typeof message !== "string") throw new Forbidden("that prompt", "a prompt is text");
     const command = /^\/\S*/.exec(message.trimStart())?.[0];
     if (command === undefined || this.#policy.commands?.includes(command)) return;
-    throw new Forbidden(`the command ${command.slice(0, 40)}`, "policy.commands");
+    throw new Forbidden(`the command ${quote(command)}`, "policy.commands");
   }
 
   #need(grant: Grant, what: string): void {
     if (!this.has(grant)) throw new Forbidden(what, `policy.allow lacks "${grant}"`);
   }
+}
+
+/** A client's word, short enough to leave room for the rule. */
+function quote(word: string): string {
+  return JSON.stringify(word.slice(0, 80));
 }
 
 function paginate(all: unknown[], { page, pageSize }: Fields): Fields {
