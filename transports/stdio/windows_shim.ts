@@ -25,7 +25,7 @@ export function throughShim(command: Command): Command {
 }
 
 /** Inside quotes, cmd.exe gives meaning only to `"` and `%`, however often it parses the line. */
-function quote(word: string): string {
+export function quote(word: string): string {
   const escaped = word
     // The program halves the backslashes that come before a quote.
     .replace(/\\+(?="|$)/g, "$&$&")
