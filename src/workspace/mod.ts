@@ -1,0 +1,8 @@
+/**
+ * Files, commands and stored sessions for the in-process engine, on Node, Deno and Bun.
+ *
+ * @module
+ */
+
+export { fileStore } from "./file_store.ts";
+export { type WorkspaceOptions, workspaceTools } from "./workspace_tools.ts";

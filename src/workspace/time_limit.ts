@@ -1,0 +1,22 @@
+import { createContext, Script } from "node:vm";
+import { codeOf } from "./system_error.ts";
+
+const LIMIT_MS = 1000;
+
+/** Runs a job, or gives `undefined` if it had to be stopped. */
+export type TimeLimit = <T>(job: () => T) => T | undefined;
+
+/** No timer can fire while a regular expression backtracks, but a script's timeout ends it. */
+export function timeLimit(): TimeLimit {
+  const context = createContext({ job: undefined });
+  const script = new Script("job()");
+  return (job) => {
+    context.job = job;
+    try {
+      return script.runInContext(context, { timeout: LIMIT_MS });
+    } catch (error) {
+      if (codeOf(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT") return undefined;
+      throw error;
+    }
+  };
+}

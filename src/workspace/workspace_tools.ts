@@ -1,0 +1,79 @@
+import { realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { EngineTool } from "../engine/engine_tool.ts";
+import { ConfigError, messageOf } from "../errors.ts";
+import {
+  aCount,
+  aDuration,
+  aName,
+  checkOptions,
+  checkValue,
+  recordOf,
+  type Rules,
+} from "../internal/options.ts";
+import type { Skill } from "../session_options.ts";
+import { runCommandTool } from "./command_tool.ts";
+import { editTools } from "./edit_tools.ts";
+import { grepTool } from "./grep_tool.ts";
+import { listTreeTool } from "./list_tool.ts";
+import { readFileTool } from "./read_tool.ts";
+import { skillText } from "./skills.ts";
+
+/** The options of {@link workspaceTools}. */
+export interface WorkspaceOptions {
+  /**
+   * Variables for commands, laid over this process's own once its credentials have been taken out.
+   * `undefined` removes one. A value that holds the model's key is never passed on.
+   */
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
+  /** How long one command may run. Default: 120,000. `Infinity` sets no limit. */
+  readonly commandTimeoutMs?: number | undefined;
+  /** The largest file that is read, searched or written. Default: 5 MiB. */
+  readonly maxFileBytes?: number | undefined;
+}
+
+const RULES: Rules<WorkspaceOptions> = {
+  env: recordOf([
+    "a string or undefined",
+    (value) => value === undefined || typeof value === "string",
+  ]),
+  commandTimeoutMs: aDuration,
+  maxFileBytes: aCount,
+};
+
+/**
+ * The tools with which an engine works in a folder: `read_file`, `list_tree`, `fff_grep`,
+ * `write_file`, `search_replace`, `delete_path` and `run_command`. The file tools cannot leave
+ * `root`. Commands start there, but are not sandboxed.
+ *
+ * @example
+ * ```ts
+ * import { workspaceTools } from "@isohand/sdk/workspace";
+ *
+ * const tools = workspaceTools(".", { commandTimeoutMs: 600_000 });
+ * const readOnly = tools.filter((tool) => tool.effect === "read");
+ * ```
+ */
+export function workspaceTools(root: string, options: WorkspaceOptions = {}): EngineTool[] {
+  checkValue("The root of workspaceTools()", root, aName);
+  checkOptions("workspaceTools()", options, RULES);
+  const { env, commandTimeoutMs = 120_000, maxFileBytes = 5 * 1024 * 1024 } = options;
+  const folder = realFolder(resolve(root));
+  const workspace = { root: folder, readSkill: (skill: Skill) => skillText(skill, folder) };
+  return [
+    readFileTool(folder, maxFileBytes),
+    listTreeTool(folder),
+    grepTool(folder, maxFileBytes),
+    ...editTools(folder, maxFileBytes),
+    runCommandTool(folder, commandTimeoutMs, { ...env }),
+  ].map((tool) => ({ ...tool, workspace }));
+}
+
+function realFolder(path: string): string {
+  try {
+    if (statSync(path).isDirectory()) return realpathSync.native(path);
+  } catch (cause) {
+    throw new ConfigError(`The workspace ${path} cannot be opened: ${messageOf(cause)}`, { cause });
+  }
+  throw new ConfigError(`The workspace ${path} is not a folder.`);
+}
