@@ -1,28 +1,18 @@
-import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { webSocket } from "@isohand/sdk/websocket";
 import { gate, open, rejection } from "../support/helpers.ts";
-import { describeWith, findProgram, scratch, start } from "../support/programs.ts";
+import { describeWith, findProgram, freePort, scratch, start } from "../support/programs.ts";
 import { startIn } from "../support/runtimes.ts";
 
 const nginx = findProgram("nginx");
 const token = "the-token-of-both-replicas";
 
-async function freeAddress() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return `127.0.0.1:${port}`;
-}
-
 /** Runs examples/nginx.conf, with nothing changed but its three addresses. */
 async function balance(first, second) {
-  const front = await freeAddress();
+  const front = `127.0.0.1:${await freePort()}`;
   const addresses = { 8080: front, 9001: first, 9002: second };
   const config = readFileSync(new URL("../../examples/nginx.conf", import.meta.url), "utf8")
     .replace(/127\.0\.0\.1:(\d+)/g, (_, port) => addresses[port]);

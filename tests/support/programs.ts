@@ -1,6 +1,8 @@
 // Finding, bundling for and starting the programs that tests run.
 import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import process from "node:process";
@@ -38,6 +40,15 @@ export function describeWith(program: string, path: string | undefined) {
       throw new Error(`${program} is not installed, and ISOHAND_NO_SKIP forbids skipping.`);
     });
   };
+}
+
+/** A loopback port that was free just now, for a program that cannot be given port 0. */
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
 }
 
 /** A temporary folder, and a function that removes it. */
