@@ -40,10 +40,12 @@ function showControls(): void {
   byId("stop").hidden = run === undefined;
 }
 
-function onState(state: ConnectionState): void {
+function onState(state: ConnectionState, reason?: Error): void {
   byId("state").dataset.state = state;
   byId("state").textContent = STATES[state];
   login.hidden = state !== "closed";
+  // A start or a run reports its own failure.
+  if (reason && agent && !run) sayError(reason);
   if (state === "closed") link.abort();
   if (state === "connecting") link = new AbortController();
 }

@@ -146,6 +146,7 @@ describeChromium("the console", () => {
     await bridge.close();
     await is("closed");
     await sees("Lost");
+    await sees("The bridge is shutting down.");
     expect(await texts("button:visible")).toEqual(["Connect", "Send"]);
   });
 });
