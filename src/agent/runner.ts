@@ -1,3 +1,4 @@
+import { answerText } from "../client/answer_text.ts";
 import { Client } from "../client/client.ts";
 import { AGENT_RULES, type AgentOptions, RUN_RULES, type RunOptions } from "../client/options.ts";
 import { promptParams } from "../client/prompt.ts";
@@ -51,7 +52,7 @@ export class Runner {
       if (event.type === "tool_end") {
         return `tool_result: ${event.toolName} -> ${event.error || event.output || ""}`;
       }
-      return textOf(event) && `data: ${textOf(event)}`;
+      return event.type === "message_update" && event.delta ? `data: ${event.delta}` : "";
     });
   }
 }
@@ -72,11 +73,7 @@ export class Runner {
  * ```
  */
 export function query(prompt: string, options: OneShotOptions): AsyncIterableIterator<string> {
-  return streamOnce("query", options, prompt, textOf);
-}
-
-function textOf(event: AgentEvent): string {
-  return event.type === "message_update" ? event.delta : "";
+  return streamOnce("query", options, prompt, answerText());
 }
 
 async function* streamOnce(

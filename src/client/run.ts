@@ -1,6 +1,7 @@
 import { LimitError } from "../errors.ts";
 import { ignore } from "../internal/async.ts";
 import type { AgentEvent } from "../protocol/events.ts";
+import { answerText } from "./answer_text.ts";
 import type { Job } from "./job.ts";
 import type { Decision } from "./options.ts";
 import { AgentRunError, type RunResult } from "./result.ts";
@@ -55,11 +56,12 @@ export class Run implements AsyncIterable<AgentEvent> {
 
   /** The answer's text as a stream, which errors as `wait()` would reject. */
   textStream(): ReadableStream<string> {
+    const textOf = answerText();
     const pick = (event: AgentEvent): string | undefined => {
       if (event.type === "events_dropped") {
         throw new LimitError("The text before textStream() was called", "the run's history", 1024);
       }
-      return (event.type === "message_update" && event.delta) || undefined;
+      return textOf(event) || undefined;
     };
     return toStream(this.#job, pick, () => this.wait());
   }
