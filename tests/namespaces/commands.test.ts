@@ -18,7 +18,8 @@ test.each([
   ["/quit", "close"],
   ["/skills  use zebra", "skills option"],
   ["/settings", "needs a terminal"],
-  ["/resume", "needs a terminal"],
+  ["/resume s1", "sessions.attach"],
+  ["/undo", "all uncommitted work"],
 ])("%j is refused, pointing to %s", async (line, remedy) => {
   const { agent, prompts } = await serving();
   expect(await rejection(agent.command(line).wait()))
@@ -26,7 +27,7 @@ test.each([
   expect(prompts).toEqual([]);
 });
 
-test.each(["/autoresearch clear --yes", "/resume s1", "/planets", "/deep-research status"])(
+test.each(["/autoresearch clear --yes", "/planets", "/deep-research status"])(
   "%s is passed on",
   async (line) => {
     const { agent, prompts } = await serving();

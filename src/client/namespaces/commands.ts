@@ -23,9 +23,11 @@ const REFUSED: readonly (readonly [RegExp, string])[] = [
   [/^\/plan(\s|$)/, "would reset the permission mode. Use setPlanMode()"],
   [/^\/(go|handoff)(\s|$)/, "would let a phone turn approvals off. Use handoff.create()"],
   [/^\/(quit|exit)(\s|$)/, "would do nothing. Use close()"],
+  [/^\/resume(\s|$)/, "would hide a failure. Use sessions.attach()"],
+  [/^\/undo(\s|$)/, "would discard all uncommitted work, yours too"],
   [/^\/skills\s+use(\s|$)/, "would do nothing. Use the skills option"],
   [
-    /^\/((model|cc|search|theme|language|feedback|squad|statusline|publish-research|ps|stop|whatsnew|setup|settings|status|hooks|login|logout|ide|share|sync|export|(skills|agents)\s+new)(\s|$)|resume$)/,
+    /^\/(model|cc|search|theme|language|feedback|squad|statusline|publish-research|ps|stop|whatsnew|setup|settings|status|hooks|login|logout|ide|share|sync|export|(skills|agents)\s+new)(\s|$)/,
     "needs a terminal",
   ],
 ];
