@@ -115,6 +115,7 @@ describe("the user's config", () => {
     ["config.yaml", "a: [hunter2-secret\nb: 1", /line \d/],
     ["config.toml", 'a = 1\napiKey = "hunter2-secret', /line 2/],
     ["config.yaml", "", /is empty/],
+    ["config.toml", "\n", /is empty/],
     ["config.json", "[]", /something else/],
     ["config.json", Buffer.from("\ufeff{}", "utf16le"), /not UTF-8/],
   ])("when %s is broken, is named with the cause and no secret (%#)", async (name, text, cause) => {
@@ -158,6 +159,8 @@ describe("the launch", () => {
     [{}, { provider: "custom:none", apiKey: "k" }, { model: "m" }, /no settings for "custom:none"/],
     [{}, { provider: "anthropic", apiKey: "k" }, {}, /Give the agent a "model"/],
     [{}, { provider: "openai-compatible" }, { model: "m" }, /needs the option "baseUrl"/],
+    [user({ provider: "OpenAI " }), {}, {}, /Write it "openai"/],
+    [project({ provider: "llama.cpp" }), {}, {}, /Write it "llamacpp"/],
     [user({ openai: undefined }), {}, { model: "m" }, /no model provider/],
     [project({ provider: "xai" }), { provider: "openai" }, {}, /settings.local.json chooses "xai"/],
     [project({ agent: { maxIterations: 3 } }), {}, { maxSteps: 4 }, /"maxSteps" cannot exceed/],

@@ -38,6 +38,13 @@ describe("skills", () => {
     expect(existsSync(join(home, "skills"))).toBe(false);
   });
 
+  test("a rule at the top is not taken for front matter", async () => {
+    const text = "-----\nOne.\n\n---\nTwo.\n---\nThree.";
+    const { launch } = machine({ "work/x.md": text });
+    const { instructions } = await launch({ copySkillFiles: false }, { skills: ["x.md"] });
+    expect(instructions).toContain(text);
+  });
+
   test("the user's different skill is left untouched", async () => {
     const theirs = skill("team", "Theirs.");
     const { home, launch } = machine({

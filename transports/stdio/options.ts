@@ -101,7 +101,7 @@ export const findCliRules: Rules<FindCliOptions> = {
   ],
 };
 
-const PROVIDERS: readonly Provider[] = [
+export const PROVIDERS: readonly Provider[] = [
   "openai-compatible",
   "anthropic",
   "autohandai",

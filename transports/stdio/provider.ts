@@ -1,7 +1,7 @@
 import { ConfigError, StartupError, UnsupportedError } from "../../src/errors.ts";
 import type { SessionOptions } from "../../src/session_options.ts";
 import type { Env } from "./env.ts";
-import type { StdioOptions } from "./options.ts";
+import { PROVIDERS, type StdioOptions } from "./options.ts";
 import { type Config, PROJECT_SETTINGS, type SavedSettings, section } from "./user_config.ts";
 
 const CUSTOM = "custom:";
@@ -35,8 +35,8 @@ export function planProvider(
 ): ProviderPlan {
   const { apiKey, baseUrl } = options;
   const asked = options.provider === "openai-compatible" ? OURS : options.provider;
-  const name = asked ?? String(project.provider ?? user.provider ?? "openrouter");
-  if (project.provider !== undefined && project.provider !== name) {
+  const name = asked ?? savedName(project.provider ?? user.provider);
+  if (project.provider !== undefined && savedName(project.provider) !== name) {
     throw new UnsupportedError(
       `The option "provider" cannot take effect, as ${PROJECT_SETTINGS} chooses ` +
         `"${project.provider}". Remove it there.`,
@@ -63,6 +63,15 @@ export function planProvider(
     // The openai provider takes a temperature of 0 as none, and sends 0.7.
     temperature: session.temperature === 0 && name === "openai" ? 1e-9 : session.temperature,
   };
+}
+
+/** The CLI takes a name that it does not know for openrouter. A later one may know more than we do. */
+function savedName(saved: unknown): string {
+  const name = saved === "vertex" ? "vertexai" : String(saved || "openrouter");
+  const letters = name.normalize("NFKC").toLowerCase().replace(/[^a-z]/g, "");
+  const meant = PROVIDERS.find((known) => known === letters) ?? name;
+  if (meant === name) return name;
+  throw new ConfigError(`The CLI's settings name the provider "${name}". Write it "${meant}".`);
 }
 
 function refuseIgnored(name: string, options: StdioOptions, { thinking }: SessionOptions): void {

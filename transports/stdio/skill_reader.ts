@@ -40,7 +40,7 @@ export async function readSkill(skill: Skill, cwd: string): Promise<SkillFile> {
 
   const yaml = await import("yaml");
   const text = unixLines(original).trimStart();
-  const match = text.startsWith("---") ? FRONT_MATTER.exec(text) : null;
+  const match = /^---[ \t]*\n/.test(text) ? FRONT_MATTER.exec(text) : null;
   const body = text.slice(match?.[0].length ?? 0);
   let front: unknown;
   try {

@@ -97,7 +97,7 @@ async function parse({ path, text }: TextFile): Promise<Config> {
     // Parsers quote the text near the fault, which may be a key, so the error is not kept as a cause.
     throw new ConfigError(`${path} cannot be read: ${withoutQuotes(error)}. Correct the file.`);
   }
-  if (isRecord(value)) return value;
+  if (isRecord(value) && text.trim()) return value;
   throw new ConfigError(
     `${path} must hold settings by name, but is empty or holds something else.`,
   );
