@@ -102,7 +102,8 @@ describe("a process that serves a bridge", () => {
     await printed("thinking");
     expect(await statusOf(url + "healthz")).toBe(200);
 
-    child.kill("SIGTERM");
+    // Deno's child.kill() also gives up the child's pipes and its exit code.
+    process.kill(child.pid, "SIGTERM");
     await printed("draining");
     expect(await statusOf(url + "healthz")).toBe(503);
     expect(await rejection(open({ transport }))).toMatchObject({

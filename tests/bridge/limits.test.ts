@@ -22,7 +22,8 @@ const KIB = 1024;
 async function settled(count, connect) {
   const { peer } = await peerOn(connect());
   await until(() => expect(count()).toBeGreaterThan(0));
-  for (let before; before !== count();) {
+  let before;
+  while (before !== count()) {
     before = count();
     for (const _ of range(30)) {
       expect((await peer.request("autohand.getState")).status).toBe("idle");

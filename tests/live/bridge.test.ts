@@ -65,7 +65,6 @@ describe("the real CLI behind a bridge", () => {
         () => ben.sessions.get(sessionId),
         () => ben.sessions.attach(sessionId),
         () => ben.handoff.attach(token),
-        () => ben.command(`/resume ${sessionId}`).wait(),
       ]
     ) expect(await rejection(act())).toMatchObject({ kind: "forbidden" });
 
@@ -97,7 +96,7 @@ describe("the real CLI behind a bridge", () => {
       await peer.request("autohand.prompt", { message: `${command} ${ana.sessionId}` });
       await until(() => expect(count("turnEnd")).toBe(ended + 1));
     }
-    for (const message of ["/yolo", "/automode on", "/autoresearch go", "/goal go", "/sessions"]) {
+    for (const message of ["/yolo", "/automode on", "/autoresearch go", "/goal go", "/resume a"]) {
       expect(await rejection(peer.request("autohand.prompt", { message })))
         .toMatchObject({ data: { rule: "policy.commands" } });
     }
