@@ -1,4 +1,4 @@
-import { inStyleOf, plainText } from "./line_ends.ts";
+import { plainText, splice } from "./line_ends.ts";
 
 const SEARCH = "<<<<<<< SEARCH";
 const DIVIDER = "=======";
@@ -29,7 +29,7 @@ export function applyBlocks(original: string, blocks: string, name: string): str
         `is in ${name} more than once, at lines ${first} and ${second}. Add the lines around it.`,
       );
     }
-    return inStyleOf(text, plain.slice(0, at) + replace + plain.slice(at + search.length));
+    return splice(text, at, at + search.length, replace);
   }, original);
 }
 

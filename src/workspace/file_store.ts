@@ -10,7 +10,7 @@ import { ifMissing } from "./system_error.ts";
 
 const EXTENSION = ".jsonl";
 /** A plain file name on every system. Windows keeps some names for devices. */
-const ID = /^(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w.-]{0,127}$/i;
+const ID = /^(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))[\w-][\w.-]{0,127}$/i;
 
 /**
  * Keeps an engine's sessions in a folder, as one append-only `ID.jsonl` each, which only this user

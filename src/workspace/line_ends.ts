@@ -17,34 +17,37 @@ export function linesOf(text: string): string[] {
   return lines;
 }
 
-/**
- * Gives `plain`, whose lines end in LF, the BOM and line ends of the file that it replaces. Where
- * that file mixes them, a line that stays keeps its own end, and a new line gets the commonest.
- */
+/** Gives `plain`, whose lines end in LF, the BOM and line ends of the file that it replaces. */
 export function inStyleOf(original: string, plain: string): string {
-  const bom = original.startsWith(BOM) ? BOM : "";
-  const ends: readonly string[] = original.match(breakIn(original)) ?? [];
-  const crlfs = ends.filter((end) => end === "\r\n").length;
-  if (crlfs === 0 || crlfs === ends.length) return bom + plain.replaceAll("\n", ends[0] ?? "\n");
+  return splice(original, 0, plainText(original).length, plain);
+}
 
-  const usual = crlfs * 2 > ends.length ? "\r\n" : "\n";
-  const before = plainText(original).split("\n").slice(0, -1);
-  const after = plain.split("\n");
-  const unended = after.pop();
-  const shared = Math.min(before.length, after.length);
-  let head = 0;
-  while (head < shared && before[head] === after[head]) head++;
-  let tail = 0;
-  while (head + tail < shared && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+/**
+ * Puts `plain` in place of a range of the file's {@link plainText}, and changes nothing outside it.
+ * A line that stays keeps its own end, and a new line gets the file's commonest.
+ */
+export function splice(original: string, from: number, to: number, plain: string): string {
+  const ends = [...original.matchAll(breakIn(original))];
+  const crlfs = ends.filter(([end]) => end === "\r\n");
+  const other = ends[0]?.[0] === "\r" ? "\r" : "\n";
+  const usual = crlfs.length * 2 > ends.length ? "\r\n" : other;
+  const toOriginal = (offset: number) =>
+    crlfs.reduce(
+      (at, { index }) => index < at ? at + 1 : at,
+      offset + (original.startsWith(BOM) ? 1 : 0),
+    );
+  const [start, stop] = [toOriginal(from), toOriginal(to)];
 
-  const between = new Map<string | undefined, (string | undefined)[]>();
-  for (let index = before.length - tail - 1; index >= head; index--) {
-    if (!between.get(before[index])?.push(ends[index])) between.set(before[index], [ends[index]]);
+  const kept = new Map<string, string[]>();
+  let lineStart = start;
+  for (const { 0: end, index } of ends.filter(({ index }) => index >= start && index < stop)) {
+    const line = original.slice(lineStart, index);
+    if (!kept.get(line)?.push(end)) kept.set(line, [end]);
+    lineStart = index + end.length;
   }
-  const ended = after.map((line, index) => {
-    if (index < head) return line + ends[index];
-    if (index >= after.length - tail) return line + ends.at(index - after.length);
-    return line + (between.get(line)?.pop() ?? usual);
-  });
-  return bom + ended.join("") + unended;
+  for (const queue of kept.values()) queue.reverse();
+  const lines = plain.split("\n");
+  const unended = lines.pop();
+  const ended = lines.map((line) => line + (kept.get(line)?.pop() ?? usual));
+  return original.slice(0, start) + ended.join("") + unended + original.slice(stop);
 }
