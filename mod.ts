@@ -15,6 +15,8 @@
  */
 
 export { Agent } from "./src/agent/agent.ts";
+export type { BatchResult } from "./src/agent/batch.ts";
+export { AgentPool, type AgentPoolOptions } from "./src/agent/pool.ts";
 export type { JsonOptions } from "./src/agent/json_options.ts";
 export { StructuredOutputError } from "./src/agent/run_json.ts";
 export { type OneShotOptions, query, Runner } from "./src/agent/runner.ts";

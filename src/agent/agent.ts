@@ -10,6 +10,13 @@ import type { JsonSchema, StandardSchema } from "../schema/resolve.ts";
 import type { JsonOptions, JsonSource } from "./json_options.ts";
 import { runJson } from "./run_json.ts";
 
+let wrap: (client: Client) => Agent;
+
+/** An agent that may not have been started yet. */
+export function toAgent(client: Client): Agent {
+  return wrap(client);
+}
+
 /**
  * A coding agent with one conversation. Its runs take their turns in the order they were sent.
  *
@@ -28,6 +35,10 @@ import { runJson } from "./run_json.ts";
 export class Agent extends Controls {
   /** The low level, on the same conversation. */
   readonly client: Client;
+
+  static {
+    wrap = (client) => new Agent(client);
+  }
 
   private constructor(client: Client) {
     super();

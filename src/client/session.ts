@@ -6,7 +6,7 @@ import {
   TransportClosedError,
   UnsupportedError,
 } from "../errors.ts";
-import { abortable, ignore, startTimer } from "../internal/async.ts";
+import { abortable, deferred, ignore, startTimer } from "../internal/async.ts";
 import { checkOptions } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { type Method, type Params, type Result, slowMsOf } from "../protocol/method_table.ts";
@@ -56,6 +56,7 @@ export class Session implements JobHost {
   #idleApprovals: Approvals | undefined;
   #lastChanges: Changes | undefined;
   #gone: Promise<void> | undefined;
+  readonly #ended = deferred<SdkError>();
 
   constructor(options: AgentOptions) {
     checkOptions("An agent", options, AGENT_RULES, ["transport"]);
@@ -75,6 +76,11 @@ export class Session implements JobHost {
   /** The durable id, once there is one. */
   get sessionId(): string {
     return typeof this.#conversation === "object" ? this.#conversation.sessionId : "";
+  }
+
+  /** Resolves with the reason as soon as the session is closed or its backend dies. */
+  get ended(): Promise<SdkError> {
+    return this.#ended.promise;
   }
 
   /** The modes that are in force. */
@@ -269,6 +275,7 @@ export class Session implements JobHost {
 
   #end(reason: SdkError): Promise<void> {
     if (this.#gone) return this.#gone;
+    this.#ended.resolve(reason);
     this.#gone = Promise.all([this.#backends.end(reason), this.#queue]).then(() => {
       for (const observer of this.#observers) observer.end();
     });
