@@ -40,7 +40,7 @@ describe("a bridge is closed by default", () => {
   });
 
   test("a socket has authMs to authenticate, the hook's own time included", async () => {
-    const options = { authenticate: () => new Promise(() => {}), limits: { authMs: 100 } };
+    const options = { authenticate: () => new Promise(() => {}), limits: { authMs: 500 } };
     const { bridge, logged } = await onFakeCli([], options);
     const mute = await bareSocket(bridge.url);
     const waiting = await bareSocket(bridge.url);

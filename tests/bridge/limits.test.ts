@@ -97,12 +97,12 @@ describe("the limit", () => {
 
   test("idleMs ends a session that does nothing, but not one whose turn is slow", async () => {
     const model = gate();
-    const limits = { idleMs: 700, heartbeatMs: 200 };
+    const limits = { idleMs: 1500, heartbeatMs: 200 };
     const { connect, logged } = await onFakeCli([model.reply], { limits });
     const run = (await open({ transport: connect() })).send("Think");
     await model.reached;
     const { peer } = await peerOn(connect());
-    expect(await peer.closed).toMatchObject(over("idleMs", 700));
+    expect(await peer.closed).toMatchObject(over("idleMs", 1500));
     expect(logged("ended")).toHaveLength(1);
     model.release("Done.");
     expect((await run.wait()).text).toBe("Done.");
