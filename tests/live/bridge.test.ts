@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { tool } from "@isohand/sdk";
@@ -20,6 +22,52 @@ describe("the real CLI behind a bridge", () => {
     expect(await agent.run("Go")).toMatchObject({ text: "Done.", denied: [] });
     expect(JSON.stringify(calls[1].messages)).toContain("The title of tab 2");
     expect(read("a.txt")).toBe("alpha");
+  });
+
+  test("holds a client that approves everything to the policy's tools and to the workspace", async () => {
+    const script = [];
+    const { transport, read, put, root, calls } = await world(script, {
+      files: { "n.txt": "sloe" },
+    });
+    const [outside, planted] = [join(root, "home", "private.txt"), join(root, "home", "new.txt")];
+    put(outside, "damson");
+    script.push(
+      shell("touch ran.txt"),
+      "One.",
+      call("read_file", { path: outside }),
+      "Two.",
+      write("a.txt", "alpha"),
+      "Three.",
+    );
+    const policy = { allowedTools: ["read_file", "write_file"] };
+    const agent = await open({
+      transport: (await bridged({ transport, policy })).connect(),
+      onPermission: ({ tool }) => tool === "write_file" ? { alternative: planted } : true,
+      onDirectoryAccess: () => true,
+    });
+    const texts = [];
+    for (
+      const prompt of ["!touch ran.txt", `Read @n.txt, @${outside} and @${root}/home`, "Write"]
+    ) {
+      texts.push((await agent.run(prompt, { throwOnError: false })).text);
+    }
+    expect(texts).toEqual(["One.", "Two.", "Three."]);
+    expect([read("ran.txt"), existsSync(planted)]).toEqual([undefined, false]);
+    expect(JSON.stringify(calls).match(/sloe|damson/)?.[0]).toBeUndefined();
+  });
+
+  test("holds a client's sub-agent to the policy's tools", async () => {
+    const { transport, read, calls } = await world([
+      call("delegate_task", { agent_name: "doer", task: "Touch it" }),
+      shell("touch ran.txt"),
+      "It was refused.",
+      "Done.",
+    ]);
+    const { connect } = await bridged({ transport, policy: { allowedTools: ["delegate_task"] } });
+    const agents = { doer: { description: "Does things", prompt: "You are the doer." } };
+    await (await open({ transport: connect(), agents, onPermission: () => true })).run("Delegate");
+    expect(calls[1].messages[0].content).toContain("You are the doer.");
+    expect(read("ran.txt")).toBeUndefined();
   });
 
   test("goes on after a cut mid-approval", async () => {
