@@ -34,7 +34,9 @@ describe.each(everywhere)("$specifier, bundled for a browser,", ({ source }) => 
       globalName: "sdk",
       minify: true,
       // Loaded on demand, it looks for `process` before it uses it. tests/runtimes runs it for real.
-      external: ["@ai-sdk/openai-compatible"],
+      alias: {
+        "@ai-sdk/openai-compatible": "data:text/javascript,export let createOpenAICompatible",
+      },
       write: false,
     });
     code = outputFiles[0].text;

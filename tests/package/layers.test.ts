@@ -12,6 +12,7 @@ const CORE = [
   ["src/client/"],
   ["src/agent/"],
   ["mod.ts"],
+  ["src/integrations/"],
 ];
 /** The far side of the seam, which stands on the protocol and which the core never imports. */
 const BACKENDS = ["transports/", "src/testing/", "src/bridge/", "src/engine/", "src/workspace/"];

@@ -1,0 +1,37 @@
+// Events, round trips and large messages over a pipe, as shares of the floor.
+import assert from "node:assert/strict";
+import process from "node:process";
+import { contenders } from "./contenders.mjs";
+import { buildFixture, interleave, median, report, shareOf, time } from "./support.mjs";
+
+const turn = (prompt, events) => async (client) =>
+  assert.equal(await client.prompt(prompt), events);
+const MEASURES = [
+  ["200,000 events", 0.7, turn("events 200000", 200_000)],
+  ["5,000 round trips", 0.85, async (client) => {
+    for (let n = 0; n < 5000; n++) assert.equal((await client.getState()).status, "idle");
+  }],
+  ["One 10 MB message", 0.66, turn("big 10000000", 1)],
+  ["One 50 MB message", 0.66, turn("big 50000000", 1)],
+];
+
+const SDK = "@isohand/sdk";
+const fixture = buildFixture();
+const floor = await contenders.floor(fixture);
+const rivals = process.argv.includes("--rivals");
+
+for (const name of Object.keys(contenders)) {
+  if (name === "floor" || (name === SDK) === rivals) continue;
+  const client = await contenders[name](fixture);
+  for (const [measure, target, work] of MEASURES) {
+    const times = await interleave(
+      { floor: () => time(() => work(floor)), own: () => time(() => work(client)) },
+      rivals ? { warmUps: 1, rounds: 3 } : { rounds: 21 },
+    );
+    const share = shareOf(times.floor, times.own);
+    const figure = `${share.toFixed(2)} (floor ${median(times.floor).toFixed(0)} ms)`;
+    report(`${measure}, ${name}`, figure, !rivals && `at least ${target}`, share >= target);
+  }
+  await client.close();
+}
+await floor.close();
