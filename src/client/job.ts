@@ -1,5 +1,5 @@
 import { RequestTimeoutError, type SdkError, toSdkError } from "../errors.ts";
-import { abortable, deferred, onAbort, startTimer } from "../internal/async.ts";
+import { abortable, deferred, ignore, onAbort, startTimer } from "../internal/async.ts";
 import { deepFreeze } from "../internal/json.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { notWaiting } from "./approvals.ts";
@@ -51,6 +51,10 @@ export class Job {
   awaited = false;
   /** Whether it was the caller's signal that ended the run. */
   signalled = false;
+  /** Sees each event without being a consumer, so it has no say in the run. Must not throw. */
+  watcher: ((event: AgentEvent) => void) | undefined;
+  /** The model that takes the turn, from when there is one. */
+  model: string | undefined;
 
   readonly #host: JobHost;
   readonly #plan: Plan;
@@ -97,6 +101,7 @@ export class Job {
     });
     try {
       const link = await abortable(this.#host.linkForTurn(), this.#done.signal);
+      link.ready.then(({ model }) => this.model = model, ignore);
       const plan = this.#plan;
       const opening = typeof plan === "function" ? await plan(link) : plan;
       this.#done.signal.throwIfAborted();
@@ -144,6 +149,7 @@ export class Job {
       const max = this.#host.options.maxBufferedBytes ?? MAX_BUFFERED_BYTES;
       if (this.audience.excessBytes > max) this.#turn?.overflow(max);
     }
+    this.watcher?.(event);
     this.audience.push(event);
     this.#host.publish(event, this.#onListenerError);
     callListener(this.options.onEvent, event, this.#onListenerError);

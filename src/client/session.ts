@@ -38,6 +38,8 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 export class Session implements JobHost {
   readonly options: AgentOptions;
   readonly toolbox: Toolbox;
+  /** Told of each run while its sender's call is still on the stack. Must not throw. */
+  onJob: ((job: Job) => void) | undefined;
 
   readonly #logger: Logger;
   readonly #observers = new Set<EventQueue>();
@@ -194,6 +196,7 @@ export class Session implements JobHost {
   /** Queues a run. */
   submit(plan: Plan, options: RunOptions): Run {
     const job = new Job(this, plan, options);
+    this.onJob?.(job);
     this.#jobs.add(job);
     job.result.then(() => this.#jobs.delete(job));
     this.#queue = this.#queue.then(async () => {

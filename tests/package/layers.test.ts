@@ -16,6 +16,8 @@ const CORE = [
 ];
 /** The far side of the seam, which stands on the protocol and which the core never imports. */
 const BACKENDS = ["transports/", "src/testing/", "src/bridge/", "src/engine/", "src/workspace/"];
+/** The top: it uses only what any application can, and nothing imports it. */
+const COMMAND = "src/command/";
 
 const within = (places, path) => places.some((place) => path.startsWith(place));
 const layerOf = (path) => CORE.findIndex((places) => within(places, path));
@@ -37,13 +39,17 @@ function importsOf(path) {
 }
 
 function mayImport(from, to) {
+  if (from.startsWith(COMMAND)) {
+    return within([COMMAND, "deno.json"], to) || entries.some(({ source }) => source === to);
+  }
   const isBackend = within(BACKENDS, from);
   if (layerOf(to) === -1) return isBackend && within(BACKENDS, to);
   return layerOf(to) <= layerOf(isBackend ? "src/protocol/" : from);
 }
 
 test("every source file has a layer", () => {
-  expect(files.filter((path) => layerOf(path) === -1 && !within(BACKENDS, path))).toEqual([]);
+  expect(files.filter((path) => layerOf(path) === -1 && !within([...BACKENDS, COMMAND], path)))
+    .toEqual([]);
 });
 
 test("imports point down only", () => {
