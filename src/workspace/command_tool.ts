@@ -18,6 +18,8 @@ import { input, text } from "./schema.ts";
 
 /** How long to wait for pipes that a process which escaped the tree still holds. */
 const DRAIN_MS = 1000;
+/** Holds a command back until its watcher is there, and drops it if the host dies first. */
+const GATE = 'read -r _ && exec /bin/sh -c -- "$1"';
 
 type Args = { command: string; args?: string[]; directory?: string };
 
@@ -67,7 +69,7 @@ function quote(word: string): string {
 }
 
 function inShell(line: string, cwd: string, env: Env): Command {
-  if (!onWindows) return { file: "/bin/sh", args: ["-c", "--", line], cwd, env };
+  if (!onWindows) return { file: "/bin/sh", args: ["-c", GATE, "sh", line], cwd, env };
   const file = win32.join(env.SYSTEMROOT ?? "C:\\Windows", "System32", "cmd.exe");
   return {
     file,
@@ -94,8 +96,9 @@ async function execute(
     output.read(child.stdout, "stdout"),
     output.read(child.stderr, "stderr"),
   ]);
-  child.endInput();
   const watcher = await watch(spawner, child.pid);
+  if (!onWindows && !signal.aborted) await child.write("\n").catch(ignore);
+  child.endInput();
 
   const isInTime = await settlesWithin(abortable(child.exited, signal), timeoutMs);
   await tree.end(0);

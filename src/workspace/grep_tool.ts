@@ -4,6 +4,7 @@ import { messageOf } from "../errors.ts";
 import { sleep } from "../internal/async.ts";
 import { linesOf } from "./line_ends.ts";
 import { locate, type Place } from "./paths.ts";
+import { compileQuery, type Query } from "./query.ts";
 import { input, PAGE_CHARS, text, whole } from "./schema.ts";
 import { unlessMissing } from "./system_error.ts";
 import { NotTextError, requireTextFile, sliceWhole } from "./text_file.ts";
@@ -43,7 +44,7 @@ export function grepTool(root: string, maxFileBytes: number): EngineTool {
     effect: "read",
     inputSchema: input({
       query: {
-        ...text("Plain text or a JavaScript regular expression. A line may match as either."),
+        ...text("Plain text or an RE2 regular expression. A line may match as either."),
         minLength: 1,
       },
       path: text("A folder or a file, relative to the workspace. Default: the workspace."),
@@ -68,7 +69,8 @@ async function search(
 ): Promise<string> {
   const start = locate(root, args.path ?? ".");
   const isFolder = unlessMissing(() => lstatSync(start.path))?.isDirectory();
-  const { patterns, notes } = compile(args);
+  let query = await compileQuery(args.query, args.caseSensitive);
+  const notes = query.note ? [query.note] : [];
   const limited = timeLimit();
   const exclude = args.exclude?.split(/[,\s]+/) ?? [];
   const entries: AsyncIterable<Entry> | Entry[] = isFolder
@@ -101,12 +103,14 @@ async function search(
       if (!(error instanceof NotTextError && error.isBinary)) skipped.push(messageOf(error));
       continue;
     }
-    const hits = limited(() => find(lines, patterns, wanted + 1));
+    const hits = limited(() => find(lines, query, wanted + 1));
     if (!hits) {
-      // One minified file can be too slow for a fair pattern. Two are the pattern's fault.
+      // One huge file can be too slow for a fair pattern. Two are the pattern's fault.
       const why = `The pattern takes too long to match in ${entry.name}.`;
       if (!isFolder || ++slowFiles > 1) throw new Error(`${why} Use a simpler one.`);
       skipped.unshift(why);
+      // The matcher was stopped in mid-step, so its caches cannot be trusted.
+      query = await compileQuery(args.query, args.caseSensitive);
       continue;
     }
     for (const row of render(entry, lines, hits, wanted, args)) {
@@ -130,32 +134,11 @@ async function search(
   return [rows.join("\n") || "No matches.", ...notes.map((note) => `[${note}]`)].join("\n");
 }
 
-/** A model writes `f(x)` for the text and `a|b` for the pattern, so both readings are tried. */
-function compile({ query, caseSensitive }: Args): { patterns: RegExp[]; notes: string[] } {
-  if (query.includes("\n")) throw new Error("A query cannot span lines. Search for one of them.");
-  const flags = (caseSensitive ?? /\p{Lu}/u.test(query.replace(/\\./g, ""))) ? "" : "i";
-  const literal = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-  try {
-    const pattern = new RegExp(query, /\\[pP]\{/.test(query) ? `${flags}u` : flags);
-    return {
-      patterns: pattern.source === literal.source ? [literal] : [literal, pattern],
-      notes: [],
-    };
-  } catch {
-    const note = "The query is not a valid regular expression, so it was taken as plain text.";
-    return { patterns: [literal], notes: [note] };
-  }
-}
-
-function find(lines: readonly string[], patterns: readonly RegExp[], most: number): Hits {
+function find(lines: readonly string[], query: Query, most: number): Hits {
   const hits = new Map<number, number>();
   for (const [index, line] of lines.entries()) {
-    for (const pattern of patterns) {
-      const column = line.search(pattern);
-      if (column === -1) continue;
-      if (hits.set(index, column).size === most) return hits;
-      break;
-    }
+    const column = query.columnIn(line);
+    if (column !== -1 && hits.set(index, column).size === most) break;
   }
   return hits;
 }

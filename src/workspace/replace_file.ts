@@ -13,6 +13,7 @@ import {
 import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { onHostExit } from "../../transports/stdio/host_exit.ts";
+import { isNotPermitted } from "../../transports/stdio/platform.ts";
 import type { Place } from "./paths.ts";
 import { unlessMissing } from "./system_error.ts";
 
@@ -21,7 +22,12 @@ export function checkWritable({ path, name }: Place): void {
   const stats = unlessMissing(() => lstatSync(path));
   if (!stats) return;
   if ((stats.mode & 0o222) === 0) throw new Error(`${name} is read-only.`);
-  accessSync(path, constants.W_OK);
+  try {
+    accessSync(path, constants.W_OK);
+  } catch (error) {
+    // Deno answers this only with --allow-sys.
+    if (!isNotPermitted(error)) throw error;
+  }
 }
 
 /**

@@ -119,12 +119,20 @@ describe("fff_grep", () => {
     expect(answer).toMatch(/^(a:\d+:…x+hity+…\n)+\[There is more than fits/);
   });
 
-  test("gives up on a pattern that backtracks without end", async () => {
-    const text = `${"a".repeat(60)}!\n`.repeat(200);
+  test.each(["(a+)+$", "a*a*a*a*a*a*b$", "^(.|..)*x"])(
+    "answers %s, which backtracking cannot",
+    async (query) => {
+      const { use } = project({ a: `b${"a".repeat(300)}!\n`.repeat(20), z: "xba\nxab" });
+      expect(await use("fff_grep", { query, ...bare })).toMatch(/^(z:\d:x..\n?)+$/);
+    },
+  );
+
+  test("gives up on a pattern that is too large for the text", async () => {
+    // Counting in binary keeps the matcher from meeting any state twice.
+    const text = Array.from({ length: 100_000 }, (_, n) => n.toString(2)).join("");
     const { use } = project({ one: text, two: text });
-    expect(await use("fff_grep", { query: "(a+)+$" })).toMatch(
-      /^Error: .*too long to match in two/,
-    );
+    const query = `0${"[01]{1000}".repeat(9)}[^01]`;
+    expect(await use("fff_grep", { query })).toMatch(/^Error: .*too long to match in two/);
   });
 
   test("stops when it is aborted", async () => {
