@@ -16,10 +16,10 @@ export interface CallEnd {
 }
 
 export interface CallListener {
-  /** The model has asked for it. */
+  /** The model has asked for it. Comes again if its arguments change. */
   onPropose?(call: Call): void;
   /** It has been allowed. */
-  onStart(call: Call): void;
+  onStart?(call: Call): void;
   /** Comes once for each call, whether or not it started. */
   onEnd(call: Call, end: CallEnd): void;
 }
@@ -40,11 +40,17 @@ export class CallTracker {
         this.#propose({ id: event.toolId, name: event.toolName, args: event.args });
         break;
       case "tool_start": {
-        const { toolId: id, toolName: name, args } = event;
+        const { toolId: id, toolName: name } = event;
+        // The CLI adds the tool's name to its arguments.
+        const { type, ...own } = event.args;
+        const args = type === name ? own : event.args;
         const call = this.#find(id, "proposed") ?? this.#propose({ id, name, args });
-        call.args = args; // An approval may have replaced the command.
+        // An approval may have replaced the command.
+        const changed = JSON.stringify(args) !== JSON.stringify(call.args);
+        call.args = args;
+        if (changed) this.#listener.onPropose?.(call);
         this.#calls.set(call, "running");
-        this.#listener.onStart(call);
+        this.#listener.onStart?.(call);
         break;
       }
       case "tool_end": {

@@ -13,7 +13,6 @@ export class UiMessage {
   readonly #ids = new WeakMap<Call, string>();
   readonly #calls = new CallTracker({
     onPropose: (call) => this.#showCall(call),
-    onStart: (call) => this.#showCall(call),
     onEnd: (call, end) => this.#endCall(call, end),
   });
   #lastId = 0;

@@ -107,7 +107,7 @@ describe.each(BACKENDS)("on %s,", (backend, start) => {
     const { spans } = traced(agent, { captureContent: true });
     await agent.run("Go");
     const [found, missing, { attributes }] = spans();
-    expect(JSON.parse(found.attributes["gen_ai.tool.call.arguments"]).path).toBe("a.txt");
+    expect(JSON.parse(found.attributes["gen_ai.tool.call.arguments"])).toEqual({ path: "a.txt" });
     expect(found.attributes["gen_ai.tool.call.result"]).toContain("alpha");
     expect(missing.status.message).toBe("File b.txt not found in workspace.");
     expect(JSON.parse(attributes["gen_ai.input.messages"]))

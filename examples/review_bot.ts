@@ -1,0 +1,40 @@
+// Reviews a file in CI: typed findings become GitHub annotations, and an error fails the job.
+// To make it real: use `transport: stdio()`, from "@isohand/sdk/stdio".
+import process from "node:process";
+import * as z from "zod";
+import { Agent } from "@isohand/sdk";
+import { memory } from "@isohand/sdk/memory";
+import { fakeCli } from "@isohand/sdk/testing";
+
+const finding = {
+  file: "src/price.ts",
+  line: 1,
+  message: "The percentage is taken off as an amount.",
+};
+const cli = fakeCli([
+  { tools: [{ name: "read_file", args: { path: "src/price.ts" } }] },
+  // This answer does not fit the schema, so the model is told why and asked again.
+  JSON.stringify({ findings: [{ ...finding, level: "bad" }] }),
+  JSON.stringify({ findings: [{ ...finding, level: "error" }] }),
+], { files: { "src/price.ts": "export const discount = (price, percent) => price - percent;\n" } });
+
+const schema = z.object({
+  findings: z.array(z.object({
+    file: z.string(),
+    line: z.int(),
+    level: z.enum(["notice", "warning", "error"]),
+    message: z.string(),
+  })),
+});
+
+// With no `onPermission`, whatever would ask is denied.
+await using agent = await Agent.create({ transport: memory(cli), timeoutMs: 300_000 });
+const { findings } = await agent.runJson("Review src/price.ts for bugs", { schema });
+
+// Escaped, so that the model's text cannot start a workflow command of its own.
+for (const { level, file, line, message } of findings) {
+  const path = file.replace(/[%\r\n:,]/g, encodeURIComponent);
+  const text = message.replace(/[%\r\n]/g, encodeURIComponent);
+  console.log(`::${level} file=${path},line=${line}::${text}`);
+}
+if (findings.some(({ level }) => level === "error")) process.exitCode = 1;
