@@ -3,8 +3,9 @@ import { StartupError } from "../../src/errors.ts";
 import type { Env } from "./env.ts";
 import { inspect, onWindows } from "./platform.ts";
 
-const HOW_TO_INSTALL = "Install it with `npm install -g autohand-cli` or from " +
-  "https://github.com/autohandai/code-cli/releases, then run `autohand login`.";
+const HOW_TO_INSTALL =
+  "Install it with `isohand install-cli`, with `npm install -g autohand-cli` " +
+  "or from https://github.com/autohandai/code-cli/releases, then run `autohand login`.";
 
 type Verdict = "runnable" | "not_executable" | "not_a_file" | "missing" | "hidden";
 

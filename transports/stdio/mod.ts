@@ -6,10 +6,11 @@
 
 import { checkOptions } from "../../src/internal/options.ts";
 import type { Transport } from "../../src/transport.ts";
+import { type InstallCliOptions, installCliRules } from "./install_options.ts";
 import { checkStdioOptions, findCliRules } from "./options.ts";
 import type { FindCliOptions, McpServer, Provider, StdioOptions } from "./options.ts";
 
-export type { FindCliOptions, McpServer, Provider, StdioOptions };
+export type { FindCliOptions, InstallCliOptions, McpServer, Provider, StdioOptions };
 
 // The rest is imported on first use: `node:fs` and its like are slow to load, above all on Deno.
 
@@ -69,4 +70,27 @@ export async function findCli(options: FindCliOptions = {}): Promise<string> {
     import("./env.ts"),
   ]);
   return locateCli(options.cliPath, mergeEnv(options.env));
+}
+
+/**
+ * Downloads the CLI's release for this platform and installs it. The SHA-256 is checked before
+ * anything is unpacked, and a CLI that is already there is replaced only by one that starts.
+ *
+ * @example
+ * ```ts no-eval
+ * import { findCli, installCli } from "@isohand/sdk/stdio";
+ *
+ * const cliPath = await findCli().catch(() => installCli({ version: "0.8.2" }));
+ * ```
+ *
+ * @param options Which release, and where to put it.
+ * @returns The CLI's absolute path.
+ * @throws {SdkError} Of the kind `network` if the download fails, `protocol` if the checksum or the
+ * archive is wrong, and `startup` if the program cannot be written or does not start.
+ */
+export async function installCli(options: InstallCliOptions = {}): Promise<string> {
+  checkOptions("installCli()", options, installCliRules);
+  const checked = { ...options };
+  const { install } = await import("./install.ts");
+  return install(checked);
 }

@@ -1,0 +1,45 @@
+import { parseArgs } from "node:util";
+import { UsageError } from "./context.ts";
+
+const FLAGS = {
+  allow: { type: "string", multiple: true },
+  continue: { type: "boolean" },
+  engine: { type: "boolean" },
+  help: { type: "boolean", short: "h" },
+  host: { type: "string" },
+  json: { type: "boolean" },
+  model: { type: "string" },
+  origin: { type: "string", multiple: true },
+  port: { type: "string" },
+  url: { type: "string" },
+} as const;
+
+export type Flag = keyof typeof FLAGS;
+
+/** A command's flags, and the other `words` after its name. */
+export type Arguments = ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"] & {
+  readonly words: readonly string[];
+};
+
+/** Throws a `UsageError` for what the command does not take. It never quotes a value. */
+export function parse(
+  args: readonly string[],
+  takes: { readonly flags: readonly Flag[]; readonly maxWords: number },
+): Arguments {
+  const config = { args: [...args], options: FLAGS, allowPositionals: true };
+  // The strict mode's own messages differ between runtimes, and know nothing of our commands.
+  for (const token of parseArgs({ ...config, strict: false, tokens: true }).tokens) {
+    if (token.kind !== "option") continue;
+    const flag = [...takes.flags, "help" as const].find((flag) => flag === token.name);
+    if (!flag) throw new UsageError(`There is no option ${token.rawName}.`);
+    const { value, inlineValue } = token;
+    if (FLAGS[flag].type === "boolean") {
+      if (value !== undefined) throw new UsageError(`--${flag} takes no value.`);
+    } else if (!value?.trim() || (!inlineValue && value.startsWith("-"))) {
+      throw new UsageError(`--${flag} needs a value.`);
+    }
+  }
+  const { values, positionals } = parseArgs(config);
+  if (positionals.length > takes.maxWords) throw new UsageError("There are too many arguments.");
+  return { ...values, words: positionals };
+}

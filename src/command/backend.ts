@@ -1,0 +1,132 @@
+import { createHash } from "node:crypto";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { Agent, type AgentOptions, type Transport } from "../../mod.ts";
+import { findCli, stdio } from "../../transports/stdio/mod.ts";
+import type { Arguments } from "./arguments.ts";
+import { type Env, type Io, messageOf, UsageError } from "./context.ts";
+
+const OPENAI = "https://api.openai.com/v1";
+const DEFAULT_MODEL = "gpt-4.1";
+const HOW_TO_USE_ENGINE = "set OPENAI_API_KEY, or OPENAI_BASE_URL for any OpenAI-style server " +
+  "such as http://localhost:11434/v1, and name a model in OPENAI_MODEL.";
+
+/** Where the agent runs. `label` says so to the user, and holds no secret. */
+export type Backend =
+  & { readonly transport: Transport; readonly label: string }
+  & (
+    | { readonly kind: "cli"; readonly path: string }
+    | { readonly kind: "engine"; readonly baseUrl: string }
+    | { readonly kind: "bridge" }
+  );
+
+/** The bridge that was named, else the CLI if there is one, else the engine. */
+export async function chooseBackend(args: Arguments, io: Io): Promise<Backend> {
+  if (args.url && args.engine) throw new UsageError("Pass --url or --engine, not both.");
+  if (args.url) return onBridge(args.url, io.env);
+  const hasEndpoint = Boolean(io.env.OPENAI_BASE_URL || io.env.OPENAI_API_KEY);
+  if (args.engine && !hasEndpoint) throw new Error(`To use the engine, ${HOW_TO_USE_ENGINE}`);
+  if (args.engine) return onEngine(args, io);
+
+  // The agent's commands inherit the CLI's variables, and have no business with a bridge.
+  const env: Env = { ...io.env, ISOHAND_TOKEN: undefined };
+  let path: string;
+  try {
+    path = await findCli({ env });
+  } catch (cause) {
+    if (env.AUTOHAND_CLI_PATH) throw cause;
+    if (hasEndpoint) return onEngine(args, io);
+    throw new Error(
+      `${
+        messageOf(cause)
+      }\n\nOr use the built-in engine, which needs no CLI: ${HOW_TO_USE_ENGINE}` +
+        "\n\n`isohand demo` needs neither.",
+      { cause },
+    );
+  }
+  const transport = stdio({ cliPath: path, cwd: io.cwd(), env });
+  return { kind: "cli", path, transport, label: `the Autohand CLI at ${path}` };
+}
+
+async function onBridge(url: string, { ISOHAND_TOKEN: token }: Env): Promise<Backend> {
+  if (!token) throw new UsageError("--url needs the bridge's token in ISOHAND_TOKEN.");
+  const { webSocket } = await import("../../transports/websocket/mod.ts");
+  try {
+    const transport = webSocket(url, { token });
+    return { kind: "bridge", transport, label: `the bridge at ${withoutQuery(url)}` };
+  } catch (cause) {
+    throw new UsageError("--url must be a ws:// or wss:// address, without a login.", { cause });
+  }
+}
+
+async function onEngine(args: Arguments, { env, cwd }: Io): Promise<Backend> {
+  const baseUrl = env.OPENAI_BASE_URL || OPENAI;
+  if (!/^https?:\/\/[^@/]+(\/|$)/i.test(baseUrl) || !URL.canParse(baseUrl)) {
+    throw new Error("OPENAI_BASE_URL must be an http or https URL, without a login.");
+  }
+  const [{ engine, openaiCompatible }, { fileStore, workspaceTools }, { memory }] = await Promise
+    .all([
+      import("../engine/mod.ts"),
+      import("../workspace/mod.ts"),
+      import("../../transports/memory.ts"),
+    ]);
+  const folder = sessionFolder(env, realpathSync(cwd()));
+  if (!folder && args.continue) {
+    throw new Error(
+      "--continue needs a place for conversations outside this folder. Set XDG_STATE_HOME to one.",
+    );
+  }
+  const model = env.OPENAI_MODEL || DEFAULT_MODEL;
+  const transport = memory(engine({
+    model: openaiCompatible({ baseUrl, model, apiKey: env.OPENAI_API_KEY || undefined }),
+    tools: workspaceTools(cwd()),
+    store: folder ? fileStore(folder) : undefined,
+  }));
+  const label = `the built-in engine with ${withoutQuery(baseUrl)}`;
+  return { kind: "engine", baseUrl, transport, label };
+}
+
+/** Where a workspace's conversations are kept. Never inside it, where the agent could edit them. */
+function sessionFolder(env: Env, workspace: string): string | undefined {
+  const state = [
+    env.XDG_STATE_HOME,
+    env.LOCALAPPDATA,
+    env.HOME && join(env.HOME, ".local", "state"),
+  ]
+    .find((path) => path && isAbsolute(path));
+  if (!state) return undefined;
+  const name = createHash("sha256").update(workspace).digest("hex").slice(0, 16);
+  const folder = withoutLinks(join(state, "isohand", "sessions", name));
+  const way = relative(workspace, folder);
+  return isAbsolute(way) || way.split(sep)[0] === ".." ? folder : undefined;
+}
+
+/** The real path of something that may not exist yet. */
+function withoutLinks(path: string): string {
+  if (existsSync(path)) return realpathSync(path);
+  return dirname(path) === path ? path : join(withoutLinks(dirname(path)), basename(path));
+}
+
+function withoutQuery(url: string): string {
+  return url.replace(/[?#].*/s, "");
+}
+
+/** `Agent.create`, which gives up when `stop` fires. */
+export async function openAgent(options: AgentOptions, stop: AbortSignal): Promise<Agent> {
+  const started = new AbortController();
+  const transport: Transport = {
+    async connect(session, signal, logger) {
+      const either = AbortSignal.any([signal, stop]);
+      const connection = await options.transport.connect(session, either, logger);
+      const close = (): void => void connection.close();
+      if (stop.aborted) close();
+      else stop.addEventListener("abort", close, { signal: started.signal });
+      return connection;
+    },
+  };
+  try {
+    return await Agent.create({ ...options, transport });
+  } finally {
+    started.abort();
+  }
+}

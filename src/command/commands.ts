@@ -1,0 +1,105 @@
+import type { Arguments, Flag } from "./arguments.ts";
+import type { Context } from "./context.ts";
+
+interface Command {
+  readonly summary: string;
+  readonly usage: string;
+  readonly details: string;
+  readonly flags: readonly Flag[];
+  readonly maxWords: number;
+  /** Each is loaded on demand, so that none pays for the others. It gives the exit code. */
+  load(): Promise<(args: Arguments, context: Context) => Promise<number>>;
+}
+
+const BACKEND = `
+The agent is the Autohand CLI if there is one, else the built-in engine:
+  AUTOHAND_CLI_PATH   The CLI, if it is not in ~/.autohand/bin or on PATH
+  OPENAI_BASE_URL     The engine's endpoint, such as http://localhost:11434/v1
+  OPENAI_API_KEY      Its key. With a key alone, the endpoint is OpenAI's
+  OPENAI_MODEL        Its model`;
+
+export const COMMANDS: Readonly<Record<string, Command>> = {
+  run: {
+    summary: "Give an agent a job in this folder",
+    usage: "[OPTIONS] [PROMPT]",
+    details: `Without a PROMPT it reads one from stdin. The answer goes to stdout, and progress
+to stderr. Edits and commands are asked about on a terminal, and denied elsewhere.
+
+  --allow TOOL   Approve this tool without asking, such as write_file. Repeatable
+  --continue     Go on with this folder's latest conversation
+  --engine       Use the built-in engine even if there is a CLI
+  --json         Print each event as a line of JSON
+  --model NAME   The model to use
+  --url URL      Use the bridge at URL, with the token in ISOHAND_TOKEN
+${BACKEND}`,
+    flags: ["allow", "continue", "engine", "json", "model", "url"],
+    maxWords: Infinity,
+    load: async () => (await import("./run.ts")).run,
+  },
+  demo: {
+    summary: "Watch a scripted model repair a real test, offline",
+    usage: "[--json]",
+    details: `It needs no CLI, key, network or input, and works in a temporary folder.
+
+  --json   Print each event as a line of JSON`,
+    flags: ["json"],
+    maxWords: 0,
+    load: async () => (await import("./demo.ts")).demo,
+  },
+  bridge: {
+    summary: "Serve agents in this folder over WebSocket",
+    usage: "[OPTIONS]",
+    details: `Whoever has the token can run commands on this machine. It is taken from
+ISOHAND_TOKEN, or else made up and printed.
+
+  --engine       Use the built-in engine even if there is a CLI
+  --host HOST    Where to listen. Default: 127.0.0.1
+  --origin URL   Let pages of this origin connect. Repeatable
+  --port PORT    Default: any free port
+${BACKEND}`,
+    flags: ["engine", "host", "origin", "port"],
+    maxWords: 0,
+    load: async () => (await import("./bridge.ts")).bridge,
+  },
+  doctor: {
+    summary: "Check that an agent can start here, and say what to fix",
+    usage: "[--engine]",
+    details: `It sends no prompt, so it uses no tokens.
+
+  --engine   Check the built-in engine even if there is a CLI
+${BACKEND}`,
+    flags: ["engine"],
+    maxWords: 0,
+    load: async () => (await import("./doctor.ts")).doctor,
+  },
+  "install-cli": {
+    summary: "Download the Autohand CLI into ~/.autohand/bin",
+    usage: "[VERSION]",
+    details: `Without a VERSION it takes the latest. It checks the SHA-256 first, and replaces
+an installed CLI only with one that starts.
+
+  ISOHAND_RELEASES_URL   A mirror to use in place of GitHub's releases`,
+    flags: [],
+    maxWords: 1,
+    load: async () => (await import("./install_cli.ts")).install,
+  },
+};
+
+/** The help of one command, or of them all. */
+export function help(program: string, name = ""): string {
+  const command = COMMANDS[name];
+  if (command) {
+    return `Usage: ${program} ${name} ${command.usage}\n\n${command.summary}.\n${command.details}`;
+  }
+  const list = Object.entries(COMMANDS).map(([name, { summary }]) =>
+    `  ${name.padEnd(14)}${summary}`
+  );
+  return `Usage: ${program} COMMAND [OPTIONS]
+
+${list.join("\n")}
+
+  -h, --help    Show this, or after a command, its options
+  --version     Show the version
+
+Exit codes: 0 done, 1 failed or stopped short, 2 wrong usage, 130 interrupted.`;
+}

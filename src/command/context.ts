@@ -1,0 +1,76 @@
+import type { Readable, Writable } from "node:stream";
+import { Output } from "./output.ts";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+/** All that the command takes from its process. */
+export interface Io {
+  readonly stdin: Readable & { readonly isTTY?: boolean; setRawMode?(raw: boolean): unknown };
+  readonly stdout: Writable & { readonly isTTY?: boolean };
+  readonly stderr: Writable & { readonly isTTY?: boolean };
+  readonly env: Env;
+  cwd(): string;
+  /** Fires with the name of a signal, such as `SIGINT`. */
+  readonly signal: AbortSignal;
+}
+
+/** The command was called wrongly, which is exit code 2. */
+export class UsageError extends Error {}
+
+const SIGNAL_NUMBERS: Readonly<Record<string, number>> = {
+  SIGHUP: 1,
+  SIGINT: 2,
+  SIGPIPE: 13,
+  SIGTERM: 15,
+};
+
+/** The code that a shell reports for a program that this signal ended. */
+export function exitCodeOf(signal: unknown): number {
+  const number = SIGNAL_NUMBERS[String(signal)];
+  return number ? 128 + number : 1;
+}
+
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+/** One call of the command: where it writes, and whether it has been told to stop. */
+export class Context {
+  readonly io: Io;
+  readonly out: Output;
+  readonly err: Output;
+  /** Fires with a signal's name, or with the error that made writing impossible. */
+  readonly signal: AbortSignal;
+  /** What to type for this command, which a clone of the repository does not have on PATH. */
+  readonly name: string;
+  readonly #stop = new AbortController();
+
+  constructor(io: Io) {
+    this.io = io;
+    this.signal = AbortSignal.any([io.signal, this.#stop.signal]);
+    const broken = (error: Error): void =>
+      this.#stop.abort(Object(error).code === "EPIPE" ? "SIGPIPE" : error);
+    this.out = new Output(io.stdout, io.env, broken);
+    this.err = new Output(io.stderr, io.env, broken);
+    const { npm_lifecycle_event: script, npm_package_name: owner } = io.env;
+    this.name = script === "start" && owner === "@isohand/sdk" ? "npm start --" : "isohand";
+  }
+
+  /** Does what Ctrl-C does. */
+  interrupt(): void {
+    this.#stop.abort("SIGINT");
+  }
+
+  /** Resolves once the command has been told to stop. */
+  stopped(): Promise<void> {
+    return new Promise((resolve) => {
+      if (this.signal.aborted) resolve();
+      else this.signal.addEventListener("abort", () => resolve(), { once: true });
+    });
+  }
+
+  /** An error's message, with the commands in it as they have to be typed here. */
+  explain(error: unknown): string {
+    return messageOf(error).replaceAll("`isohand ", `\`${this.name} `);
+  }
+}

@@ -1,0 +1,28 @@
+#!/usr/bin/env node
+/**
+ * The `isohand` command. Importing this module runs it; `--help` says what it does.
+ *
+ * @module
+ */
+
+import process from "node:process";
+import { main } from "./main.ts";
+import { exitCodeOf } from "./context.ts";
+
+/** npm passes on a Ctrl-C that its child has had already, so one press can arrive twice. */
+const ECHO_MS = 1000;
+
+const stop = new AbortController();
+let stoppedAt = Infinity;
+for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+  process.on(name, () => {
+    if (Date.now() - stoppedAt > ECHO_MS) process.exit(exitCodeOf(name));
+    stoppedAt = Math.min(stoppedAt, Date.now());
+    stop.abort(name);
+  });
+}
+
+const { stdin, stdout, stderr, env, cwd } = process;
+process.exit(
+  await main(process.argv.slice(2), { stdin, stdout, stderr, env, cwd, signal: stop.signal }),
+);

@@ -1,0 +1,87 @@
+import { text } from "node:stream/consumers";
+import type { RunResult } from "../../mod.ts";
+import type { Arguments } from "./arguments.ts";
+import { type Backend, chooseBackend, openAgent } from "./backend.ts";
+import { type Decide, follow } from "./follow.ts";
+import { exact } from "./output.ts";
+import { canAsk, confirm } from "./question.ts";
+import { type Context, UsageError } from "./context.ts";
+import { Transcript } from "./transcript.ts";
+
+/** A request of more rows than this may not fit a small terminal. */
+const SCREENFUL = 20;
+const VERBS = { create: "Created", modify: "Changed", delete: "Deleted" };
+
+export async function run(args: Arguments, context: Context): Promise<number> {
+  const { out, err, signal } = context;
+  const prompt = await readPrompt(args, context);
+  const backend = await chooseBackend(args, context.io);
+  err.line(["dim", `Using ${exact(backend.label)}`]);
+
+  const { transport } = backend;
+  const options = { transport, model: args.model, continueSession: args.continue };
+  const agent = await openAgent(options, signal);
+  try {
+    const { model, workspace } = await agent.getState();
+    err.line(["dim", exact(`Model ${model}, in ${workspace}`)]);
+    if (args.continue && !(await agent.getMessages()).some(({ role }) => role === "user")) {
+      err.line(["yellow", "There is no conversation to continue here, so this is a new one."]);
+    }
+    err.line();
+    const transcript = new Transcript(out, err, backend.kind === "bridge" ? undefined : workspace);
+    const decide = decider(args.allow ?? [], transcript, context);
+    const result = await follow(agent, prompt, { transcript, json: args.json, decide }, context);
+    summarise(result, context);
+    if (result.status === "completed") return 0;
+    throw new Error(whyNotDone(result, backend));
+  } finally {
+    await agent.close();
+  }
+}
+
+async function readPrompt({ words }: Arguments, context: Context): Promise<string> {
+  const { stdin } = context.io;
+  const isPiped = words.length === 0 && !stdin.isTTY;
+  const prompt = isPiped ? await Promise.race([text(stdin), context.stopped()]) : words.join(" ");
+  context.signal.throwIfAborted();
+  if (!prompt?.trim()) throw new UsageError("Give a prompt, as an argument or on stdin.");
+  return prompt;
+}
+
+function decider(allowed: readonly string[], transcript: Transcript, context: Context): Decide {
+  return async (request, rows, over) => {
+    const tool = request.type === "permission_request" && request.args ? request.tool : undefined;
+    if (tool && allowed.includes(tool)) return true;
+    if (!canAsk(context)) {
+      const remedy = tool ? ` To approve it, pass --allow ${tool}.` : "";
+      transcript.note("yellow", `Denied, as there is no terminal to ask on.${remedy}`);
+      return false;
+    }
+    const warning = rows > SCREENFUL ? ` It is ${rows} lines long: scroll up to see it all.` : "";
+    return await confirm(`Allow ${exact(tool ?? "this")}?${warning}`, context, over);
+  };
+}
+
+function summarise({ changes, denied, usage }: RunResult, { err }: Context): void {
+  const edits = changes.files.map((file) => `${VERBS[file.changeType]} ${exact(file.filePath)}`);
+  if (edits.length + denied.length > 0 || usage) err.line();
+  for (const edit of new Set(edits)) err.line(["green", edit]);
+  for (const { tool, reason, description } of denied) {
+    err.line(["yellow", exact(`Denied ${tool}${reason === "policy" ? `: ${description}` : ""}`)]);
+  }
+  if (usage) err.line(["dim", `${usage.totalTokens.toLocaleString("en")} tokens`]);
+}
+
+function whyNotDone({ status, stopReason, error }: RunResult, { kind }: Backend): string {
+  if (status === "stopped") {
+    return `The run stopped before it was done (${stopReason}). Go on with --continue.`;
+  }
+  if (!error) return "The run was aborted.";
+  const remedies: Partial<Record<string, string>> = {
+    auth: "Check OPENAI_API_KEY.",
+    model: "Check --model, or OPENAI_MODEL.",
+    network: "Check OPENAI_BASE_URL.",
+  };
+  const remedy = kind === "engine" && remedies[error.kind];
+  return `The run failed: ${error.message}${remedy ? `\n${remedy}` : ""}`;
+}
