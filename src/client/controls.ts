@@ -77,11 +77,9 @@ export abstract class Controls implements AsyncDisposable {
   async getState(): Promise<AgentState> {
     const link = await sessionOf(this).link();
     // Once attached, the CLI reports the stored session's model and folder, not those in use.
-    const [state, { model, workspace }] = await Promise.all([
-      link.call("getState", undefined),
-      link.ready,
-    ]);
-    return { ...state, model, workspace, sessionId: this.sessionId };
+    const answer = link.call("getState", undefined);
+    const { model, workspace } = await link.ready;
+    return Object.assign(await answer, { model, workspace, sessionId: this.sessionId });
   }
 
   /** The model's context as it stands, system prompt included, or its last `limit` messages. */

@@ -70,8 +70,12 @@ export class Link {
   /** Calls any method, by its name without the prefix. */
   async request(method: string, params: unknown, options: CallOptions = {}): Promise<unknown> {
     // A background answer may sit unread behind a slow consumer for any length of time.
-    const timeoutMs = options.timeoutMs ?? (options.background ? undefined : this.timeoutMs);
-    const result = this.#peer.request(PREFIX + method, params ?? {}, { ...options, timeoutMs });
+    const { signal, background, timeoutMs = background ? undefined : this.timeoutMs } = options;
+    const result = this.#peer.request(PREFIX + method, params ?? {}, {
+      signal,
+      timeoutMs,
+      background,
+    });
     return checkResult(method, await result);
   }
 

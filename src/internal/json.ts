@@ -6,6 +6,6 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 /** Freezes a JSON value and everything in it. */
 export function deepFreeze<T>(value: T): T {
   if (typeof value !== "object" || value === null) return value;
-  for (const key in value) deepFreeze(value[key]);
+  for (const key in value) if (typeof value[key] === "object") deepFreeze(value[key]);
   return Object.freeze(value);
 }

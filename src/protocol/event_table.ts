@@ -9,7 +9,7 @@ interface Entry {
   readonly build: () => s.Schema<object>;
   /** Fields of the event that the notification implies but does not carry. */
   readonly implied: ((params: Record<string, unknown>) => object) | undefined;
-  schema?: s.Schema<object>;
+  test?: s.Test;
 }
 
 function event<T extends keyof EventFields>(
@@ -300,14 +300,19 @@ const EVENTS: Readonly<Record<string, Entry>> = {
 
 const BY_WIRE_NAME = new Map(Object.entries(EVENTS).map(([name, entry]) => [PREFIX + name, entry]));
 
+/** Events come in long runs of one kind, and comparing a name is cheaper than hashing it. */
+let lastMethod: string | undefined;
+let lastEntry: Entry | undefined;
+
 /** Turns a notification into a frozen event. Never throws. */
 export function toEvent(method: string, params: unknown): AgentEvent {
-  const entry = BY_WIRE_NAME.get(method);
+  if (method !== lastMethod) lastEntry = BY_WIRE_NAME.get(lastMethod = method);
+  const entry = lastEntry;
   if (entry && isRecord(params)) {
     const event = { type: entry.type, ...params };
     event.type = entry.type;
     if (entry.implied) Object.assign(event, entry.implied(params));
-    if (s.fits(entry.schema ??= entry.build(), event)) return deepFreeze(event) as AgentEvent;
+    if ((entry.test ??= s.testOf(entry.build()))(event)) return deepFreeze(event) as AgentEvent;
   }
   return deepFreeze({ type: "unknown_notification", method, params });
 }

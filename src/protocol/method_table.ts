@@ -18,7 +18,7 @@ interface Entry<T> {
   readonly mayDecline?: true;
   /** The method may take this long, and holds up every request behind it meanwhile. */
   readonly slowMs?: number | undefined;
-  schema?: s.Schema<T>;
+  test?: s.Test;
 }
 
 const DOWNLOAD_MS = 2 * 60_000;
@@ -240,8 +240,8 @@ export function checkResult(method: string, result: unknown): unknown {
   if (!Object.hasOwn(METHODS, method)) return result;
   const entry: Entry<unknown> = METHODS[method as Method];
   if (!entry.mayDecline) throwIfRefused(method, result);
-  const mismatch = s.findMismatch(entry.schema ??= entry.build(), result);
-  if (mismatch === undefined) return result;
+  if ((entry.test ??= s.testOf(entry.build()))(result)) return result;
+  const mismatch = s.findMismatch(entry.build(), result);
   throw new SdkError("protocol", `The backend's answer to ${method} is malformed: ${mismatch}.`, {
     cause: result,
   });

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { isRecord } from "../internal/json.ts";
 
 export type Schema<T> = z.ZodMiniType<T>;
 
@@ -30,10 +31,36 @@ export const maybeNumber = (): Schema<number | undefined> => optional(number());
 export const maybeBoolean = (): Schema<boolean | undefined> => optional(boolean());
 export const args = (): Schema<Record<string, unknown>> => record(unknown());
 
-/** Whether `value` fits. Schemas only check: the value itself is what callers go on to use. */
-export function fits(schema: Schema<unknown>, value: unknown): boolean {
-  return schema.safeParse(value).success;
+/** Says whether a value fits. Schemas only check: the value itself is what callers go on to use. */
+export type Test = (value: unknown) => boolean;
+
+/**
+ * A schema's test. zod copies what it checks, at half the cost of parsing it, so plain fields are
+ * tested straight from their definitions, and only the others go through zod.
+ */
+export function testOf(schema: z.core.$ZodType): Test {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  if (def.type === "string") return isString;
+  if (def.type === "number") return Number.isFinite;
+  if (def.type === "literal") return (value) => def.values.includes(value as string);
+  if (def.type !== "object") return (value) => z.safeParse(schema, value).success;
+
+  const fields = Object.entries(def.shape).map(([name, field]) => {
+    const { def } = (field as z.core.$ZodTypes)._zod;
+    const optional = def.type === "optional";
+    return { name, optional, test: testOf(optional ? def.innerType : field) };
+  });
+  return (value) => {
+    if (!isRecord(value)) return false;
+    for (const { name, optional, test } of fields) {
+      const field = value[name];
+      if (field === undefined ? !optional : !test(field)) return false;
+    }
+    return true;
+  };
 }
+
+const isString: Test = (value) => typeof value === "string";
 
 /** Says where a value departs from its schema, or nothing if it fits. */
 export function findMismatch(schema: Schema<unknown>, value: unknown): string | undefined {

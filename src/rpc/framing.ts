@@ -11,6 +11,7 @@ const OPEN_BRACE = 0x7b;
 const SMALL_BUFFER_BYTES = 64 * 1024;
 /** Each try parses the rest of the line, so a bound on tries keeps the search linear. */
 const MAX_FRAME_TRIES = 8;
+const MIN_LINES_TOGETHER = 8;
 
 export interface DecoderOptions {
   readonly maxMessageBytes?: number | undefined;
@@ -69,7 +70,9 @@ export class NdjsonDecoder {
     const last = piece.lastIndexOf(NEWLINE);
     if (last > start) {
       const lines = this.#text.decode(piece.subarray(start, last)).split("\n");
-      for (const line of lines) this.#readLine(line, into);
+      const messages = parseTogether(lines);
+      if (messages) { for (const message of messages) into.push(message); }
+      else for (const line of lines) this.#readLine(line, into);
     }
     this.#hold(piece.subarray(last + 1));
   }
@@ -133,6 +136,18 @@ function parse(text: string): object | undefined {
   } catch {
     return undefined;
   }
+}
+
+/**
+ * Many short lines parse faster as one array. Gives nothing unless each was one object; the line
+ * ends stay in, so that no string can run from one line into the next.
+ */
+function parseTogether(lines: readonly string[]): unknown[] | undefined {
+  const isPlain = (line: string): boolean =>
+    line.charCodeAt(0) === OPEN_BRACE && line.length <= MAX_DEPTH * 2;
+  if (lines.length < MIN_LINES_TOGETHER || !lines.every(isPlain)) return undefined;
+  const messages = parse(`[${lines.join(",\n")}]`) as unknown[] | undefined;
+  return messages?.length === lines.length ? messages : undefined;
 }
 
 /** Tells a message from the JSON at the end of a log line, or inside a torn message. */

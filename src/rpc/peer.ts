@@ -60,9 +60,9 @@ export class Peer {
   /** Sends a request, and resolves with its result. */
   request(method: string, params?: unknown, options: CallOptions = {}): Promise<unknown> {
     const id = ++this.#lastId;
-    const result = this.#expect(id, method, options);
-    this.#send(request(id, method, params), [id]);
-    return result;
+    // Sent first, so that the other side works while this one sets up its waiting.
+    this.#send(request(id, method, params), [id], options);
+    return this.#expect(id, method, options);
   }
 
   /** Sends several requests as one message, and gives a promise for each. */
@@ -78,7 +78,7 @@ export class Peer {
       messages.push(request(id, method, params));
       return this.#expect(id, method, options);
     });
-    this.#send(messages, ids);
+    this.#send(messages, ids, options);
     return results;
   }
 
@@ -135,8 +135,8 @@ export class Peer {
     });
   }
 
-  #send(message: unknown, ids: readonly number[]): void {
-    if (!this.#pending.has(ids[0])) return;
+  #send(message: unknown, ids: readonly number[], { signal }: CallOptions): void {
+    if (this.#ended || signal?.aborted || ids.length === 0) return;
     this.#writer.write(message).catch((error: unknown) => {
       for (const id of ids) this.#pending.get(id)?.reject(linkError(error));
     });

@@ -107,7 +107,7 @@ describe("starting", () => {
   test("only session options cross the seam, and a broken logger harms nothing", async () => {
     const logger = { debug: () => JSON.parse("{"), warn: () => JSON.parse("{") };
     const onEvent = () => JSON.parse("{");
-    const { cli } = await onFake([], { model: "m", edits: "review", logger, onEvent });
+    const { cli } = await onFake([], { model: "m", timeoutMs: 9000, logger, onEvent });
     expect(cli.launches).toEqual([{ model: "m" }]);
   });
 });

@@ -73,7 +73,7 @@ describe("an application that uses stdio()", () => {
   });
 });
 
-const SETTINGS = "BIN/.autohand,.autohand";
+const SETTINGS = "BIN/.autohand,.autohand,.env";
 
 describe.skipIf(!onDeno)("stdio() with few permissions (Deno only)", () => {
   const least = ["--allow-env", `--allow-run=${cliPath}`, `--allow-read=${SETTINGS}`];
@@ -90,7 +90,7 @@ describe.skipIf(!onDeno)("stdio() with few permissions (Deno only)", () => {
   });
 
   test("searches the directories that it may read", () => {
-    const allow = ["--allow-env", "--allow-run", "--allow-read=BIN,.autohand"];
+    const allow = ["--allow-env", "--allow-run", "--allow-read=BIN,.autohand,.env"];
     const { params } = runHost("close", "report", { allow, session: {}, search: true });
     expect(params.args[0]).toBe("--mode=rpc");
   });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import process from "node:process";
 import { messageOf, StartupError } from "../../src/errors.ts";
 import type { FindCliOptions } from "./options.ts";
-import { onWindows } from "./platform.ts";
+import { inspect, isNotPermitted, onWindows } from "./platform.ts";
 
 export type Env = Readonly<Record<string, string>>;
 
@@ -23,10 +23,13 @@ export function mergeEnv(overrides: FindCliOptions["env"] = {}, windows: boolean
 export function readDotenv(cwd: string): Env {
   let text: string;
   try {
-    text = readFileSync(join(cwd, ".env"), "utf8");
-  } catch {
+    const path = join(cwd, ".env");
+    if (inspect(path) === "missing") return {};
+    text = readFileSync(path, "utf8");
+  } catch (cause) {
     // The CLI does without it too, as when it is a Python environment's folder.
-    return {};
+    if (!isNotPermitted(cause)) return {};
+    throw new StartupError(`Could not check the workspace's .env: ${messageOf(cause)}`, { cause });
   }
   // Not util.parseEnv, which early Node 20 lacks and which does not know `NAME: value`.
   const lines =

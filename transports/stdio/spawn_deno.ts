@@ -1,6 +1,6 @@
 import { ignore } from "../../src/internal/async.ts";
 import { onWindows } from "./platform.ts";
-import { type Child, type Signal, type Spawner, untilBroken } from "./spawner.ts";
+import type { Child, Signal, Spawner } from "./spawner.ts";
 
 /** The slice of the `Deno` namespace used here, so that the package compiles without its types. */
 interface DenoApi {
@@ -61,8 +61,8 @@ function adapt(child: DenoChild): Child {
   const stderr = child.stderr.getReader();
   return {
     pid: child.pid,
-    stdout: untilBroken(chunksOf(stdout)),
-    stderr: untilBroken(chunksOf(stderr)),
+    stdout: chunksOf(stdout),
+    stderr: chunksOf(stderr),
     // Deno makes up a code for a process that a signal ended.
     exited: child.status.then(({ code, signal }) => ({
       exitCode: signal ? undefined : code,
@@ -86,8 +86,9 @@ function adapt(child: DenoChild): Child {
   };
 }
 
-async function* chunksOf(
-  reader: ReadableStreamDefaultReader<Uint8Array>,
-): AsyncIterable<Uint8Array> {
-  for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
+/** A pipe that breaks just ends: how the process exited tells more. */
+function chunksOf(reader: ReadableStreamDefaultReader<Uint8Array>): AsyncIterable<Uint8Array> {
+  const end = () => ({ done: true, value: undefined }) as const;
+  const next = () => reader.read().catch(end) as Promise<IteratorResult<Uint8Array>>;
+  return { [Symbol.asyncIterator]: () => ({ next }) };
 }

@@ -1,7 +1,8 @@
 import { spawn, spawnSync } from "node:child_process";
+import type { Readable } from "node:stream";
 import { deferred, ignore } from "../../src/internal/async.ts";
 import { onWindows } from "./platform.ts";
-import { type Exit, type Spawner, untilBroken } from "./spawner.ts";
+import type { Exit, Spawner } from "./spawner.ts";
 
 /** Starts processes on Node and Bun. */
 export const nodeSpawner: Spawner = {
@@ -27,9 +28,8 @@ export const nodeSpawner: Spawner = {
 
     return {
       pid: child.pid,
-      // At exit Node sets a paused stream flowing, and so loses it, unless it is being iterated.
-      stdout: untilBroken(stdout),
-      stderr: untilBroken(stderr),
+      stdout: chunksOf(stdout),
+      stderr: chunksOf(stderr),
       exited: exited.promise,
       write: (text) =>
         new Promise((resolve, reject) => {
@@ -53,3 +53,24 @@ export const nodeSpawner: Spawner = {
     return status === 0 ? stdout : undefined;
   },
 };
+
+/** A stream's own iterator costs a third of a round trip. This one pauses only when it is behind. */
+function chunksOf(stream: Readable): AsyncIterable<Uint8Array> {
+  type Next = IteratorResult<Uint8Array, undefined>;
+  const END: Next = { done: true, value: undefined };
+  const unread: Next[] = [];
+  let reader: ((next: Next) => void) | undefined;
+  const arrive = (next: Next): void => {
+    if (reader) reader(next);
+    else if (unread.push(next) > 1) stream.pause();
+    reader = undefined;
+  };
+  stream.on("data", (value) => arrive({ done: false, value })).once("close", () => arrive(END));
+
+  const next = (): Promise<Next> => {
+    if (unread.length > 0) return Promise.resolve(unread.shift()!);
+    stream.resume();
+    return new Promise((resolve) => reader = resolve);
+  };
+  return { [Symbol.asyncIterator]: () => ({ next }) };
+}

@@ -51,12 +51,3 @@ export async function loadSpawner(): Promise<Spawner> {
     ? (await import("./spawn_deno.ts")).denoSpawner()
     : (await import("./spawn_node.ts")).nodeSpawner;
 }
-
-/** Ends quietly where `chunks` would throw: how the process exited tells more than its pipe. */
-export async function* untilBroken(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-  try {
-    yield* chunks;
-  } catch {
-    return;
-  }
-}

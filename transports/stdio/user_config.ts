@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { extname, join, resolve } from "node:path";
 import { ConfigError, messageOf, StartupError } from "../../src/errors.ts";
 import { isRecord } from "../../src/internal/json.ts";
@@ -73,6 +73,8 @@ interface TextFile {
 export function readText(path: string): TextFile | undefined {
   let bytes: Uint8Array;
   try {
+    // Most of the files that a start looks for are absent, and an exception is slow.
+    if (!statSync(path, { throwIfNoEntry: false })) return undefined;
     bytes = readFileSync(path);
   } catch (cause) {
     if (isRecord(cause) && (cause.code === "ENOENT" || cause.code === "ENOTDIR")) return undefined;
