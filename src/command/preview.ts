@@ -11,6 +11,8 @@ const MAX_FILE_BYTES = 5 * 1024 * 1024;
 const DIFF_MS = 1000;
 const SIGNS: Readonly<Record<string, Style>> = { "+": "green", "-": "red" };
 
+export const COMMAND_TOOLS = ["run_command", "shell"];
+
 export type Line = readonly [style: Style | undefined, text: string];
 
 export type Call = Pick<AgentEvent<"permission_request">, "tool" | "args" | "context" | "change">;
@@ -43,7 +45,9 @@ export function preview({ tool, args = {}, context, change }: Call, workspace?: 
     return done(filePath, diff(originalContent, proposedContent));
   }
 
-  if (context.command !== undefined || typeof args.command === "string") {
+  // A stray "command" among a file tool's arguments must not take the place of its path.
+  const hasCommand = context.command !== undefined || typeof args.command === "string";
+  if (hasCommand && (COMMAND_TOOLS.includes(tool) || (args.path ?? context.path) === undefined)) {
     const words = Array.isArray(args.args) ? args.args : [];
     const joined = [args.command, ...words].join(" ");
     const line = context.command ?? joined;

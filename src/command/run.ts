@@ -28,7 +28,8 @@ export async function run(args: Arguments, context: Context): Promise<number> {
       err.line(["yellow", "There is no conversation to continue here, so this is a new one."]);
     }
     err.line();
-    const transcript = new Transcript(out, err, backend.kind === "bridge" ? undefined : workspace);
+    const folder = backend.kind === "bridge" ? undefined : context.io.cwd();
+    const transcript = new Transcript(out, err, folder);
     const decide = decider(args.allow ?? [], transcript, context);
     const result = await follow(agent, prompt, { transcript, json: args.json, decide }, context);
     summarise(result, context);

@@ -1,11 +1,10 @@
 import type { AgentEvent } from "../../mod.ts";
 import { exact, type Output, type Style } from "./output.ts";
-import { type Line, type Preview, preview } from "./preview.ts";
+import { COMMAND_TOOLS, type Line, type Preview, preview } from "./preview.ts";
 
 /** Of a command's output, so many lines are shown as they come, and so many more at its end. */
 const EDGE_LINES = 10;
 const MAX_LINE_CHARS = 200;
-const COMMAND_TOOLS = ["run_command", "shell"];
 
 export type Request = AgentEvent<"permission_request" | "directory_access_request">;
 

@@ -1,0 +1,163 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { dirname } from "node:path";
+import process from "node:process";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { httpModel } from "../engine/support.ts";
+import { executable } from "../support/executable.ts";
+import { call as use, shell, write } from "../support/helpers.ts";
+import { findProgram, freePort } from "../support/programs.ts";
+import { call, calls, machine, says } from "./support.ts";
+
+const cliPath = executable(new URL("fixtures/cli.ts", import.meta.url));
+
+function withCli(script = [], fault = undefined) {
+  const here = machine({ "a.txt": "one\ntwo\n" });
+  Object.assign(here.env, {
+    PATH: dirname(findProgram("node") ?? process.execPath),
+    AUTOHAND_CLI_PATH: cliPath,
+    FAKE_SCRIPT: JSON.stringify(script),
+    FAKE_FAULT: fault,
+  });
+  return here;
+}
+
+describe("isohand run, on a CLI,", () => {
+  test("prefers it to an endpoint, unless --engine is given", async () => {
+    const here = withCli(["From the CLI"]);
+    here.env.OPENAI_BASE_URL = (await httpModel(says("From the engine"))).baseUrl;
+    const { out, err } = await call(["run", "x"], here);
+    expect(out).toBe("From the CLI\n");
+    expect(err).toContain(`Using the Autohand CLI at ${cliPath}`);
+    expect((await call(["run", "--engine", "x"], here)).out).toBe("From the engine\n");
+  });
+
+  test("works out what a call would do from its arguments", async () => {
+    const blocks = "<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE";
+    const here = withCli([
+      write("a.txt", "one\n2\n"),
+      write("new.txt", "fresh\n"),
+      use("search_replace", { path: "a.txt", blocks }),
+      use("append_file", { path: "a.txt", contents: "three\n" }),
+      use("write_file", { path: "b.txt", contents: "b", command: "ls" }),
+      shell("npm test", "12 passed"),
+      "Done",
+    ]);
+    const { code, err } = await call(["run", "--allow", "run_command", "x"], here);
+    expect(code).toBe(0);
+    expect(err).toContain("● write_file a.txt\n  │ @@ line 1\n  │  one\n  │ -two\n  │ +2\n");
+    expect(err).toContain("● write_file new.txt\n  │ +fresh\n");
+    expect(err).toContain("  │ -old\n  │ =======\n  │ +new\n");
+    expect(err).toContain("● append_file a.txt\n  │ +three\n");
+    expect(err).toContain('● write_file b.txt\n  │ +b\n  │ command: "ls"\n');
+    expect(err).toContain("● run_command npm test\n  │ $ npm test\n  │ 12 passed\n");
+  });
+
+  test("can be interrupted while it starts", async () => {
+    const command = call(["run", "x"], withCli([], "silent"));
+    await command.shows("Using");
+    command.signal("SIGINT");
+    expect((await command).code).toBe(130);
+  });
+});
+
+describe("isohand doctor", () => {
+  test("reports on a CLI that is well", async () => {
+    const here = withCli();
+    const { code, out } = await call(["doctor"], here);
+    expect(out.match(/^\S \w+/gm))
+      .toEqual(["✓ Workspace", "✓ CLI", "✓ Login", "✓ Provider", expect.stringMatching(/Start/)]);
+    expect(out).toContain(`${cliPath}, version 0.8.2 (fake)`);
+    expect(code).toBe(0);
+  });
+
+  test.each([
+    ["no CLI", machine, /✗ CLI .*isohand install-cli.*OPENAI_BASE_URL/s],
+    ["no login", () => withCli([], "login"), /✗ Login .*autohand login/],
+    ["no provider", () => withCli([], "provider"), /✗ Provider .*autohand --setup/],
+  ])("gives the remedy for %s", async (_name, make, remedy) => {
+    expect(await call(["doctor"], make())).toMatchObject({
+      code: 1,
+      out: expect.stringMatching(remedy),
+    });
+  });
+
+  test.each([
+    [200, { data: [{ id: "m1" }] }, 0, /✓ Provider .*m1/],
+    [200, { data: [{ id: "m2" }] }, 0, /! Provider .*OPENAI_MODEL.*m2/],
+    [404, {}, 0, /! Provider .*\/v1/],
+    [401, {}, 1, /✗ Provider .*OPENAI_API_KEY/],
+  ])("tries the engine's endpoint, which answers %i %j", async (status, body, code, finding) => {
+    const asked = [];
+    const server = createServer(({ url, headers }, response) => {
+      asked.push([url, headers.authorization]);
+      response.writeHead(status, { connection: "close" }).end(JSON.stringify(body));
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void server.close());
+    const here = machine();
+    const OPENAI_BASE_URL = `http://127.0.0.1:${server.address().port}/v1/`;
+    Object.assign(here.env, { OPENAI_BASE_URL, OPENAI_API_KEY: "k", OPENAI_MODEL: "m1" });
+    expect(await call(["doctor"], here)).toMatchObject({
+      code,
+      out: expect.stringMatching(finding),
+    });
+    expect(asked).toEqual([["/v1/models", "Bearer k"]]);
+  });
+
+  test("notices an endpoint that is down", async () => {
+    const here = machine();
+    here.env.OPENAI_BASE_URL = `http://127.0.0.1:${await freePort()}/v1`;
+    expect(await call(["doctor"], here))
+      .toMatchObject({ code: 1, out: expect.stringContaining("does not answer") });
+  });
+});
+
+describe("isohand bridge", () => {
+  async function serve(env, ...replies) {
+    const host = machine();
+    Object.assign(host.env, { OPENAI_BASE_URL: (await httpModel(...replies)).baseUrl, ...env });
+    const bridge = call(["bridge"], host);
+    await bridge.shows("Ctrl-C stops");
+    return { host, bridge, url: /--url (\S+)/.exec(bridge.seen.out)[1] };
+  }
+  const client = (ISOHAND_TOKEN) => {
+    const here = machine();
+    return { ...here, env: { ...here.env, ISOHAND_TOKEN } };
+  };
+
+  test("prints what run --url needs, and agents then work in its folder", async () => {
+    const edit = calls("write_file", { path: "b.txt", contents: "b" });
+    const { host, bridge, url } = await serve({}, edit, says("Done"), says("Again"));
+    const [, token] = /ISOHAND_TOKEN=(\S+)/.exec(bridge.seen.out);
+    expect(await call(["run", "--url", url, "--allow", "write_file", "x"], client(token)))
+      .toMatchObject({ code: 0, out: "Done\n" });
+    expect(host.read("b.txt")).toBe("b");
+    const { out, err } = await call(["run", "--url", url, "--continue", "y"], client(token));
+    expect([out, err.includes("a new one")]).toEqual(["Again\n", false]);
+    expect((await call(["run", "--url", url, "x"], client("wrong"))).code).toBe(1);
+    bridge.signal("SIGINT");
+    expect(await bridge).toMatchObject({
+      code: 130,
+      err: expect.stringMatching(/opened.*refused/s),
+    });
+  });
+
+  test("never prints a token that it was given, and exits 0 on SIGTERM", async () => {
+    const token = "a-token-of-some-length";
+    const { bridge, url } = await serve({ ISOHAND_TOKEN: token }, says("Hi"));
+    expect((await call(["run", "--url", url, "x"], client(token))).out).toBe("Hi\n");
+    bridge.signal("SIGTERM");
+    const { code, out, err } = await bridge;
+    expect([code, (out + err).includes(token)]).toEqual([0, false]);
+  });
+
+  test("refuses a short token, a bad origin and a port in use", async () => {
+    const { host, url } = await serve({});
+    expect((await call(["bridge"], client("short"))).code).toBe(2);
+    expect((await call(["bridge", "--origin", "*"], host)).code).toBe(2);
+    expect(await call(["bridge", "--port", new URL(url).port], host))
+      .toMatchObject({ code: 1, err: expect.stringContaining("could not listen") });
+    expect((await call(["run", "--url", "ftp://x", "x"], client("t"))).code).toBe(2);
+  });
+});
