@@ -1,4 +1,5 @@
 import { type Deferred, deferred } from "../internal/async.ts";
+import { Ring } from "../internal/ring.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 
 /** How many events a consumer may fall behind. */
@@ -21,8 +22,7 @@ export class EventQueue implements AsyncIterableIterator<AgentEvent> {
   /** Sizes of the events that came in over capacity. Others are never measured. */
   readonly #excess = new Map<AgentEvent, number>();
   #excessBytes = 0;
-  #items: (AgentEvent | undefined)[] = [];
-  #head = 0;
+  #items = new Ring<AgentEvent>();
   #dropped = 0;
   #ended = false;
 
@@ -30,13 +30,13 @@ export class EventQueue implements AsyncIterableIterator<AgentEvent> {
   constructor(hooks: QueueHooks = {}, history?: EventQueue) {
     this.#hooks = hooks;
     if (!history) return;
-    this.#items = history.#items.slice(history.#head);
+    for (const event of history.#items.toArray()) this.#items.push(event);
     this.#dropped = history.#dropped;
     this.#ended = history.#ended;
   }
 
   get size(): number {
-    return this.#items.length - this.#head;
+    return this.#items.size;
   }
 
   /** Roughly how much is held beyond the capacity. */
@@ -47,8 +47,9 @@ export class EventQueue implements AsyncIterableIterator<AgentEvent> {
   /** Adds an event, however full the queue is. */
   push(event: AgentEvent): void {
     if (this.#ended) return;
-    const waiter = this.#waiting.shift();
-    if (waiter) return waiter.resolve({ done: false, value: event });
+    if (this.#waiting.length > 0) {
+      return this.#waiting.shift()!.resolve({ done: false, value: event });
+    }
     if (this.size >= CAPACITY) {
       const bytes = JSON.stringify(event).length;
       this.#excess.set(event, bytes);
@@ -90,8 +91,8 @@ export class EventQueue implements AsyncIterableIterator<AgentEvent> {
   }
 
   async return(): Promise<Next> {
-    this.#items = [];
-    this.#head = this.#dropped = this.#excessBytes = 0;
+    this.#items = new Ring();
+    this.#dropped = this.#excessBytes = 0;
     this.#excess.clear();
     this.end();
     await this.#hooks.onLeave?.();
@@ -103,12 +104,7 @@ export class EventQueue implements AsyncIterableIterator<AgentEvent> {
   }
 
   #shift(): AgentEvent {
-    const event = this.#items[this.#head]!;
-    this.#items[this.#head++] = undefined;
-    if (this.#head >= CAPACITY && this.#head >= this.size) {
-      this.#items = this.#items.slice(this.#head);
-      this.#head = 0;
-    }
+    const event = this.#items.shift();
     if (this.#excessBytes > 0) {
       this.#excessBytes -= this.#excess.get(event) ?? 0;
       this.#excess.delete(event);

@@ -27,6 +27,7 @@ const PROVIDER_KINDS: ReadonlyMap<string | undefined, ErrorKind> = new Map([
 ]);
 /** The longest emoji and space that the CLI puts before an error's text. */
 const ERROR_PREFIX_LENGTH = 6;
+const DELTAS_PER_JOIN = 512;
 
 /** Works out what a turn really did, since its `turnEnd` says `completed` for failures too. */
 export class Outcome {
@@ -40,6 +41,8 @@ export class Outcome {
   readonly #running = new Map<string, number>();
   readonly #ranInStep = new Set<string>();
   #text = "";
+  /** The rest of the text. Added one by one, each would cost more memory than its letters. */
+  readonly #deltas: string[] = [];
   #steps = 0;
   #usage: Usage | undefined;
   #lastError: string | undefined;
@@ -57,10 +60,11 @@ export class Outcome {
     switch (event.type) {
       case "message_update":
         if (this.#isErrorText(event.delta)) return undefined;
-        this.#text += event.delta;
+        if (this.#deltas.push(event.delta) === DELTAS_PER_JOIN) this.#joinText();
         break;
       case "message_end":
         if (this.#isErrorText(event.content)) return Object.freeze({ ...event, content: "" });
+        this.#joinText();
         this.#text = event.content || this.#text;
         break;
       case "hook_session_error":
@@ -108,12 +112,16 @@ export class Outcome {
   ): { text: string; turns: number; usage?: Usage; toolCalls: ToolCall[] } {
     const answered = this.#kind === "prompt" && status === "completed";
     return {
-      text: this.#text,
+      text: this.#joinText(),
       turns: this.#steps + (answered ? 1 : 0),
       ...(this.#usage && { usage: this.#usage }),
       ...this.#automode?.summary(),
       toolCalls: this.#toolCalls,
     };
+  }
+
+  #joinText(): string {
+    return this.#text += this.#deltas.splice(0).join("");
   }
 
   /** The CLI sends a provider's error as the answer too, just after its error hook. */
@@ -126,11 +134,12 @@ export class Outcome {
     if (reason !== "completed") {
       return new SdkError("backend", `The backend ended the turn with the reason "${reason}".`);
     }
+    const text = this.#joinText();
     if (this.#kind === "command") {
       const refused = /^(Unknown command: |Command \S+ requires an interactive terminal)/;
-      return refused.test(this.#text) ? new UnsupportedError(this.#text) : undefined;
+      return refused.test(text) ? new UnsupportedError(text) : undefined;
     }
-    if (this.#text || this.#steps || this.#toolCalls.length || this.#usage?.totalTokens) return;
+    if (text || this.#steps || this.#toolCalls.length || this.#usage?.totalTokens) return;
     return new SdkError(
       "empty_turn",
       "The turn ended empty, without calling the model. The CLI does this when the dependency " +

@@ -92,7 +92,7 @@ export class Peer {
     return this.#paused;
   }
 
-  /** Stops reading after the current batch, except while a response is awaited. */
+  /** Stops reading after the current message, except while a response is awaited. */
   pause(): void {
     this.#paused = true;
   }
@@ -146,19 +146,30 @@ export class Peer {
     const reader = this.#connection.readable.getReader();
     try {
       while (true) {
-        while (this.#paused && this.#awaited === 0 && !this.#ended) {
-          await new Promise<void>((resolve) => this.#wake = resolve);
-          this.#wake = undefined;
-        }
+        while (this.#mustWait) await this.#woken();
         const { done, value: batch } = await reader.read();
         if (done) return this.#end(await this.#connection.closed);
-        for (const message of batch) this.#receive(message);
+        for (let at = 0; (at = this.#receiveFrom(batch, at)) < batch.length;) await this.#woken();
       }
     } catch (error) {
       const reason = this.#end(linkError(error));
       await this.#connection.close();
       return reason;
     }
+  }
+
+  get #mustWait(): boolean {
+    return this.#paused && this.#awaited === 0 && !this.#ended;
+  }
+
+  #woken(): Promise<void> {
+    return new Promise((resolve) => this.#wake = resolve);
+  }
+
+  /** Handles messages until there is a pause, and says where it stopped. */
+  #receiveFrom(batch: readonly unknown[], at: number): number {
+    while (at < batch.length && !this.#mustWait) this.#receive(batch[at++]);
+    return at;
   }
 
   #receive(message: unknown): void {
