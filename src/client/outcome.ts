@@ -1,4 +1,5 @@
 import { type ErrorKind, SdkError, UnsupportedError } from "../errors.ts";
+import { TextBuilder } from "../internal/text_builder.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { RunStatus, Step, Usage } from "../protocol/records.ts";
 import { REFUSED_BY_CLIENT } from "../protocol/wire.ts";
@@ -27,7 +28,6 @@ const PROVIDER_KINDS: ReadonlyMap<string | undefined, ErrorKind> = new Map([
 ]);
 /** The longest emoji and space that the CLI puts before an error's text. */
 const ERROR_PREFIX_LENGTH = 6;
-const DELTAS_PER_JOIN = 512;
 
 /** Works out what a turn really did, since its `turnEnd` says `completed` for failures too. */
 export class Outcome {
@@ -40,9 +40,7 @@ export class Outcome {
   readonly #toolCalls: ToolCall[] = [];
   readonly #running = new Map<string, number>();
   readonly #ranInStep = new Set<string>();
-  #text = "";
-  /** The rest of the text. Added one by one, each would cost more memory than its letters. */
-  readonly #deltas: string[] = [];
+  #text = new TextBuilder();
   #steps = 0;
   #usage: Usage | undefined;
   #lastError: string | undefined;
@@ -60,12 +58,11 @@ export class Outcome {
     switch (event.type) {
       case "message_update":
         if (this.#isErrorText(event.delta)) return undefined;
-        if (this.#deltas.push(event.delta) === DELTAS_PER_JOIN) this.#joinText();
+        this.#text.add(event.delta);
         break;
       case "message_end":
         if (this.#isErrorText(event.content)) return Object.freeze({ ...event, content: "" });
-        this.#joinText();
-        this.#text = event.content || this.#text;
+        if (event.content) (this.#text = new TextBuilder()).add(event.content);
         break;
       case "hook_session_error":
         this.#lastError = event.error;
@@ -112,16 +109,12 @@ export class Outcome {
   ): { text: string; turns: number; usage?: Usage; toolCalls: ToolCall[] } {
     const answered = this.#kind === "prompt" && status === "completed";
     return {
-      text: this.#joinText(),
+      text: this.#text.toString(),
       turns: this.#steps + (answered ? 1 : 0),
       ...(this.#usage && { usage: this.#usage }),
       ...this.#automode?.summary(),
       toolCalls: this.#toolCalls,
     };
-  }
-
-  #joinText(): string {
-    return this.#text += this.#deltas.splice(0).join("");
   }
 
   /** The CLI sends a provider's error as the answer too, just after its error hook. */
@@ -134,7 +127,7 @@ export class Outcome {
     if (reason !== "completed") {
       return new SdkError("backend", `The backend ended the turn with the reason "${reason}".`);
     }
-    const text = this.#joinText();
+    const text = this.#text.toString();
     if (this.#kind === "command") {
       const refused = /^(Unknown command: |Command \S+ requires an interactive terminal)/;
       return refused.test(text) ? new UnsupportedError(text) : undefined;

@@ -1,5 +1,6 @@
 import { LimitError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
+import { TextBuilder } from "../internal/text_builder.ts";
 
 /** The default cap on one message: 64 MiB. */
 export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
@@ -8,7 +9,6 @@ export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 const MAX_DEPTH = 500;
 const NEWLINE = 0x0a;
 const OPEN_BRACE = 0x7b;
-const SMALL_BUFFER_BYTES = 64 * 1024;
 /** Each try parses the rest of the line, so a bound on tries keeps the search linear. */
 const MAX_FRAME_TRIES = 8;
 const MIN_LINES_TOGETHER = 8;
@@ -32,9 +32,11 @@ export class NdjsonDecoder {
   readonly #text = new TextDecoder("utf-8", { ignoreBOM: true });
   readonly #maxBytes: number;
   readonly #onNoise: DecoderOptions["onNoise"];
-  /** The line still in progress, kept as bytes so that no character is ever cut. */
-  #held = new Uint8Array(0);
+  /** The line still in progress, and its size in bytes. */
+  #held = new TextBuilder();
   #heldBytes = 0;
+  /** The end of the last chunk, if that may be only the start of a character. */
+  #cut: Uint8Array | undefined;
 
   constructor(options: DecoderOptions = {}) {
     this.#maxBytes = options.maxMessageBytes ?? MAX_MESSAGE_BYTES;
@@ -54,46 +56,53 @@ export class NdjsonDecoder {
 
   /** Adds a last message that had no line end. */
   end(into: unknown[]): void {
-    this.#readLine(this.#takeHeld(), into);
+    this.#readLine(this.#takeHeld(this.#text.decode(this.#cut)), into);
+    this.#cut = undefined;
   }
 
   #pushPiece(piece: Uint8Array, into: unknown[]): void {
-    const first = piece.indexOf(NEWLINE);
-    if (first === -1) return this.#hold(piece);
-
-    let start = 0;
+    // Text is searched many times faster than bytes.
+    const lines = this.#decode(piece).split("\n");
+    const rest = lines.pop()!;
+    if (lines.length === 0) return this.#hold(rest, piece.length);
     if (this.#heldBytes > 0) {
-      this.#hold(piece.subarray(0, first));
-      this.#readLine(this.#takeHeld(), into);
-      start = first + 1;
+      this.#count(piece.indexOf(NEWLINE));
+      lines[0] = this.#takeHeld(lines[0]!);
     }
-    const last = piece.lastIndexOf(NEWLINE);
-    if (last > start) {
-      const lines = this.#text.decode(piece.subarray(start, last)).split("\n");
-      const messages = parseTogether(lines);
-      if (messages) { for (const message of messages) into.push(message); }
-      else for (const line of lines) this.#readLine(line, into);
-    }
-    this.#hold(piece.subarray(last + 1));
+    const messages = parseTogether(lines);
+    if (messages) { for (const message of messages) into.push(message); }
+    else for (const line of lines) this.#readLine(line, into);
+    if (rest || this.#cut) this.#hold(rest, piece.length - 1 - piece.lastIndexOf(NEWLINE));
   }
 
-  #hold(bytes: Uint8Array): void {
-    const total = this.#heldBytes + bytes.length;
-    if (total > this.#maxBytes) {
-      throw new LimitError("A message", "maxMessageBytes", this.#maxBytes);
+  /** As a streaming decoder would, but that is far slower on Node. */
+  #decode(piece: Uint8Array): string {
+    let bytes = piece;
+    if (this.#cut) {
+      bytes = new Uint8Array(this.#cut.length + piece.length);
+      bytes.set(this.#cut);
+      bytes.set(piece, this.#cut.length);
     }
-    if (total > this.#held.length) {
-      const grown = new Uint8Array(Math.min(total * 2, this.#maxBytes));
-      grown.set(this.#held.subarray(0, this.#heldBytes));
-      this.#held = grown;
-    }
-    this.#held.set(bytes, this.#heldBytes);
-    this.#heldBytes = total;
+    const end = safeEnd(bytes);
+    this.#cut = end < bytes.length ? new Uint8Array(bytes.subarray(end)) : undefined;
+    return this.#text.decode(this.#cut ? bytes.subarray(0, end) : bytes);
   }
 
-  #takeHeld(): string {
-    const line = this.#text.decode(this.#held.subarray(0, this.#heldBytes));
-    if (this.#held.length > SMALL_BUFFER_BYTES) this.#held = new Uint8Array(0);
+  #count(bytes: number): void {
+    this.#heldBytes += bytes;
+    if (this.#heldBytes <= this.#maxBytes) return;
+    throw new LimitError("A message", "maxMessageBytes", this.#maxBytes);
+  }
+
+  #hold(text: string, bytes: number): void {
+    this.#count(bytes);
+    this.#held.add(text);
+  }
+
+  #takeHeld(end: string): string {
+    this.#held.add(end);
+    const line = this.#held.toString();
+    this.#held = new TextBuilder();
     this.#heldBytes = 0;
     return line;
   }
@@ -128,6 +137,14 @@ export class NdjsonDecoder {
     const trimmed = text.trim();
     if (trimmed) this.#onNoise?.(trimmed);
   }
+}
+
+/** Where the last character begins if it has several bytes and may lack some, else the length. */
+function safeEnd(bytes: Uint8Array): number {
+  for (let at = bytes.length - 1; at >= bytes.length - 3 && bytes[at]! >= 0x80; at--) {
+    if (bytes[at]! >= 0xc0) return at;
+  }
+  return bytes.length;
 }
 
 function parse(text: string): object | undefined {

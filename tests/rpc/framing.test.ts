@@ -210,3 +210,13 @@ describe.each([["arrays", "[", "]"], ["objects", '{"a":', "}"]])(
     });
   },
 );
+
+test.each([
+  ['{"a":[{}', "{}]}"],
+  ['{"a":"x', '{y"}'],
+  ['{"a":1},{"a":2}', "{oops}"],
+])("among many short lines, %s and %s are still two lines of noise", (...torn) => {
+  const good = Array.from({ length: 20 }, (_, n) => note({ n }));
+  const { messages, noise } = decodeText(`${torn.join("\n")}\n${good.map(encodeLine).join("")}`);
+  expect([messages, noise]).toEqual([good, torn]);
+});

@@ -4,20 +4,18 @@ import { answerByHand, idle, join, rejection } from "./link.ts";
 const note = (method) => ({ jsonrpc: "2.0", method });
 const methods = (side) => side.heard.notifications.map(([method]) => method);
 
-/** A link whose left peer was paused between batches, with "held" waiting to be read. */
+/** A link whose left peer is paused, with "held" waiting to be read. */
 async function pausedLink() {
   const server = answerByHand();
   const link = join({}, server);
-  link.left.inject(note("read"));
   link.left.peer.pause();
   link.left.inject(note("held"));
   await idle();
-  link.left.heard.notifications.length = 0;
   return { ...link, calls: server.calls };
 }
 
 describe("Peer.pause", () => {
-  test("finishes the current batch, then holds the rest until resume", async () => {
+  test("holds the rest, even of the current batch, until resume", async () => {
     const seen = [];
     const { left } = join({
       onNotification(method) {
@@ -28,7 +26,7 @@ describe("Peer.pause", () => {
     left.inject(note("a"), note("b"));
     left.inject(note("c"));
     await idle();
-    expect(seen).toEqual(["a", "b"]);
+    expect(seen).toEqual(["a"]);
     left.peer.resume();
     await idle();
     expect(seen).toEqual(["a", "b", "c"]);
@@ -59,17 +57,16 @@ describe("Peer.pause", () => {
     expect(methods(left)).toEqual(["held"]);
   });
 
-  test("holds again, after the read in flight, when the request is given up", async () => {
+  test("holds again when the request is given up", async () => {
     const { left } = await pausedLink();
     const controller = new AbortController();
     const result = rejection(left.peer.request("ask", {}, { signal: controller.signal }));
     await idle();
     controller.abort();
     await result;
-    left.inject(note("in flight"));
     left.inject(note("later"));
     await idle();
-    expect(methods(left)).toEqual(["held", "in flight"]);
+    expect(methods(left)).toEqual(["held"]);
   });
 
   test("loses nothing when the other side goes", async () => {
