@@ -18,7 +18,7 @@ export { Agent } from "./src/agent/agent.ts";
 export type { BatchResult } from "./src/agent/batch.ts";
 export { AgentPool, type AgentPoolOptions } from "./src/agent/pool.ts";
 export type { JsonOptions } from "./src/agent/json_options.ts";
-export { StructuredOutputError } from "./src/agent/run_json.ts";
+export { StructuredOutputError } from "./src/agent/json_error.ts";
 export { type OneShotOptions, query, Runner } from "./src/agent/runner.ts";
 export type { Automode, AutomodeOptions } from "./src/client/namespaces/automode.ts";
 export type { Autoresearch } from "./src/client/namespaces/autoresearch.ts";

@@ -12,6 +12,7 @@ runSteps({
   jsdoc: `deno check --quiet --doc ${SOURCE}`,
   jsr: "deno publish --quiet --dry-run --allow-dirty",
   build: "node tools/build.mjs",
+  size: "node bench/size.mjs",
   publint: "publint --strict",
   attw: "attw --pack --profile esm-only --format ascii",
   install: "node tools/check_install.mjs",

@@ -8,7 +8,6 @@ import type { AgentEvent } from "../protocol/events.ts";
 import type { Shaped } from "../schema/example.ts";
 import type { JsonSchema, StandardSchema } from "../schema/resolve.ts";
 import type { JsonOptions, JsonSource } from "./json_options.ts";
-import { runJson } from "./run_json.ts";
 
 let wrap: (client: Client) => Agent;
 
@@ -97,7 +96,9 @@ export class Agent extends Controls {
     options: JsonOptions & { schema: JsonSchema | readonly unknown[] },
   ): Promise<T>;
   runJson(prompt: string, options: JsonSource): Promise<unknown> {
-    const value = runJson(sessionOf(this), prompt, options);
+    const session = sessionOf(this);
+    const loading = import("./run_json.ts");
+    const value = session.queue.keepPlace(loading, (it) => it.runJson(session, prompt, options));
     value.catch(ignore);
     return value;
   }

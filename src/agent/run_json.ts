@@ -1,31 +1,10 @@
 import { promptParams } from "../client/prompt.ts";
-import { AgentRunError, type RunResult } from "../client/result.ts";
+import { AgentRunError } from "../client/result.ts";
 import type { Session } from "../client/session.ts";
-import { RequestTimeoutError, SdkError } from "../errors.ts";
+import { RequestTimeoutError } from "../errors.ts";
+import { contractFor } from "./json_contract.ts";
+import { StructuredOutputError } from "./json_error.ts";
 import { checkJsonOptions, type JsonSource, refuseManual } from "./json_options.ts";
-
-/** `runJson` got no answer that fits its schema. */
-export class StructuredOutputError extends SdkError {
-  /** The class name. */
-  override name = "StructuredOutputError";
-  /** The last answer, as it came. */
-  readonly text: string;
-  /** What is wrong with it, such as `risks.0.severity: …`. */
-  readonly issues: readonly string[];
-  /** The run that gave it. */
-  readonly result: RunResult;
-
-  /** Makes an error that says why there will be no further attempt. */
-  constructor(why: string, issues: readonly string[], result: RunResult) {
-    super(
-      "structured_output",
-      `No answer fits the schema, and ${why}. ${issues.slice(0, 3).join("; ")}`.trim(),
-    );
-    this.text = result.text;
-    this.issues = issues;
-    this.result = result;
-  }
-}
 
 const requestCounts = new WeakMap<Session, number>();
 
@@ -44,7 +23,7 @@ export async function runJson<T>(
   const first = promptParams(prompt, options);
   const number = (requestCounts.get(session) ?? 0) + 1;
   requestCounts.set(session, number);
-  const loading = import("./json_contract.ts").then((it) => it.contractFor<T>(options, number));
+  const loading = contractFor<T>(options, number);
 
   let nextParams = async (): Promise<typeof first> => (
     { ...first, message: first.message + (await loading).opening }

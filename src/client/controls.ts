@@ -1,17 +1,21 @@
 import { aCount, checkOptions, checkValue } from "../internal/options.ts";
 import type { ContextUsage, ModelInfo } from "../protocol/discovery_records.ts";
+import type { Method, Result } from "../protocol/method_table.ts";
 import type { Account, AgentState, Message } from "../protocol/records.ts";
+import { withoutFlags } from "./link.ts";
 import type { Changes } from "./result.ts";
 import { type PermissionMode, SESSION_RULES } from "../session_options.ts";
-import { type Automode, automode } from "./namespaces/automode.ts";
-import { type Autoresearch, autoresearch } from "./namespaces/autoresearch.ts";
-import { command, deepResearch, isUsable, withSlash } from "./namespaces/commands.ts";
-import { type Goals, goals } from "./namespaces/goals.ts";
-import { type Mcp, mcp } from "./namespaces/mcp.ts";
-import { ask } from "./namespaces/operation.ts";
-import { type Handoff, handoff, type Sessions, sessions } from "./namespaces/sessions.ts";
-import { type Skills, skills } from "./namespaces/skills.ts";
-import type { RequestOptions, RunOptions } from "./options.ts";
+import type { Automode } from "./namespaces/automode.ts";
+import type { Autoresearch } from "./namespaces/autoresearch.ts";
+import type { Goals } from "./namespaces/goals.ts";
+import { lazily, load } from "./namespaces/lazy.ts";
+import type { Mcp } from "./namespaces/mcp.ts";
+import type { Handoff, Sessions } from "./namespaces/sessions.ts";
+import type { Skills } from "./namespaces/skills.ts";
+import { automodeOf } from "./namespaces/start_automode.ts";
+import { autoresearchOf } from "./namespaces/start_autoresearch.ts";
+import { command, deepResearch, withSlash } from "./namespaces/start_command.ts";
+import { REQUEST_RULES, type RequestOptions, type RunOptions } from "./options.ts";
 import type { Run } from "./run.ts";
 import type { Session } from "./session.ts";
 
@@ -30,37 +34,37 @@ export function sessionOf(owner: Controls): Session {
 export abstract class Controls implements AsyncDisposable {
   /** Repeats a task until the model declares it done. */
   get automode(): Automode {
-    return automode(sessionOf(this));
+    return automodeOf(sessionOf(this));
   }
 
   /** Improves a measured number, one recorded experiment at a time. */
   get autoresearch(): Autoresearch {
-    return autoresearch(sessionOf(this));
+    return autoresearchOf(sessionOf(this));
   }
 
   /** The workspace's goals and their budgets. */
   get goals(): Goals {
-    return goals(sessionOf(this));
+    return lazily(sessionOf(this), "goals");
   }
 
   /** Passes a conversation from one client to another. */
   get handoff(): Handoff {
-    return handoff(sessionOf(this));
+    return lazily(sessionOf(this), "handoff");
   }
 
   /** The backend's MCP servers. */
   get mcp(): Mcp {
-    return mcp(sessionOf(this));
+    return lazily(sessionOf(this), "mcp");
   }
 
   /** Stored conversations. */
   get sessions(): Sessions {
-    return sessions(sessionOf(this));
+    return lazily(sessionOf(this), "sessions");
   }
 
   /** Finds, installs and generates skills. */
   get skills(): Skills {
-    return skills(sessionOf(this));
+    return lazily(sessionOf(this), "skills");
   }
 
   /** The stored conversation's id, which another agent can resume. Empty until started. */
@@ -106,7 +110,8 @@ export abstract class Controls implements AsyncDisposable {
 
   /** The built-in slash commands that `command()` can run, each with its slash. */
   async getCommands(options?: RequestOptions): Promise<string[]> {
-    return (await ask(sessionOf(this), "getSupportedCommands", options)).commands.filter(isUsable);
+    const { commands } = await ask(sessionOf(this), "getSupportedCommands", options);
+    return commands.filter((await load()).isUsable);
   }
 
   /** Whether `getCommands()` has this command. The slash may be left out. */
@@ -174,4 +179,14 @@ export abstract class Controls implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
+}
+
+/** Calls a method that has no params. */
+async function ask<M extends Method>(
+  session: Session,
+  method: M,
+  options: RequestOptions = {},
+): Promise<Result<M>> {
+  checkOptions("A request", options, REQUEST_RULES);
+  return withoutFlags(await session.call(method, undefined as never, options));
 }

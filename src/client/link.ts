@@ -2,7 +2,7 @@ import { RpcError, SdkError, UnsupportedError } from "../errors.ts";
 import { deferred, ignore } from "../internal/async.ts";
 import { toEvent } from "../protocol/event_table.ts";
 import type { AgentEvent } from "../protocol/events.ts";
-import { checkResult, type Method, type Params, type Result } from "../protocol/method_table.ts";
+import { checked, type Method, type Params, type Result } from "../protocol/method_table.ts";
 import { FORBIDDEN, PREFIX } from "../protocol/wire.ts";
 import { RpcCode } from "../rpc/message.ts";
 import { type CallOptions, Peer } from "../rpc/peer.ts";
@@ -68,7 +68,7 @@ export class Link {
   }
 
   /** Calls any method, by its name without the prefix. */
-  async request(method: string, params: unknown, options: CallOptions = {}): Promise<unknown> {
+  request(method: string, params: unknown, options: CallOptions = {}): Promise<unknown> {
     // A background answer may sit unread behind a slow consumer for any length of time.
     const { signal, background, timeoutMs = background ? undefined : this.timeoutMs } = options;
     const result = this.#peer.request(PREFIX + method, params ?? {}, {
@@ -76,7 +76,7 @@ export class Link {
       timeoutMs,
       background,
     });
-    return checkResult(method, await result);
+    return checked(method, result);
   }
 
   /** Calls a method of the table. */
@@ -111,4 +111,10 @@ export async function asCall<M extends Method>(
       `This backend does not support ${method}. An older CLI, or the engine, may lack it.`;
     throw new UnsupportedError(message, { cause: error });
   }
+}
+
+/** A result as users get it: a failure has been thrown by now, so `success` and `ok` say nothing. */
+export function withoutFlags<T extends object>(result: T): T {
+  for (const flag of ["success", "ok"]) Reflect.deleteProperty(result, flag);
+  return result;
 }

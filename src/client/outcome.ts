@@ -3,7 +3,7 @@ import { TextBuilder } from "../internal/text_builder.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { RunStatus, Step, Usage } from "../protocol/records.ts";
 import { REFUSED_BY_CLIENT } from "../protocol/wire.ts";
-import { AutomodeOutcome } from "./automode_outcome.ts";
+import type { AutomodeOutcome } from "./automode_outcome.ts";
 import type { Denial, RunResult, ToolCall } from "./result.ts";
 import type { UsageMeter } from "./usage.ts";
 
@@ -47,10 +47,10 @@ export class Outcome {
   #lastCode: string | undefined;
   #failure: SdkError | undefined;
 
-  constructor(kind: TurnKind, meter: UsageMeter) {
+  constructor(kind: TurnKind, meter: UsageMeter, automode: AutomodeOutcome | undefined) {
     this.#kind = kind;
     this.#meter = meter;
-    this.#automode = kind === "automode" ? new AutomodeOutcome(meter) : undefined;
+    this.#automode = automode;
   }
 
   /** Takes every event, and returns it as users should see it, if they should. */

@@ -31,6 +31,7 @@ import type { Changes } from "./result.ts";
 import { type Run, toRun } from "./run.ts";
 import { startBackend } from "./startup.ts";
 import { Toolbox } from "./toolbox.ts";
+import { WorkQueue } from "./work_queue.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -38,6 +39,7 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 export class Session implements JobHost {
   readonly options: AgentOptions;
   readonly toolbox: Toolbox;
+  readonly queue: WorkQueue = new WorkQueue();
   /** Told of each run while its sender's call is still on the stack. Must not throw. */
   onJob: ((job: Job) => void) | undefined;
 
@@ -50,7 +52,6 @@ export class Session implements JobHost {
   });
   #settings: SessionOptions;
   #conversation: Conversation;
-  #queue: Promise<unknown> = Promise.resolve();
   #active: Job | undefined;
   /** Work that has the backend to itself just now. Never rejects. */
   #blocker: Promise<unknown> | undefined;
@@ -140,13 +141,12 @@ export class Session implements JobHost {
     const timer = startTimer(this.#jobs.size > 0 ? timeoutMs : undefined, () => {
       late.abort(new RequestTimeoutError("Waiting for earlier runs", timeoutMs!));
     });
-    const result = this.#queue.then(() => {
+    const result = this.queue.add(() => {
       clearTimeout(timer);
       late.signal.throwIfAborted();
       signal?.throwIfAborted();
       return this.#blockOn(this.#backends.link().then(work));
     });
-    this.#queue = result.then(ignore, ignore);
     return abortable(abortable(result, late.signal), signal);
   }
 
@@ -189,7 +189,7 @@ export class Session implements JobHost {
       this.#settings = { ...this.#settings, ...modes };
     });
     // Work that is sent after this call must not start before it has taken effect.
-    this.#queue = Promise.allSettled([this.#queue, change]).then(ignore);
+    this.queue.add(() => change);
     return change;
   }
 
@@ -199,7 +199,7 @@ export class Session implements JobHost {
     this.onJob?.(job);
     this.#jobs.add(job);
     job.result.then(() => this.#jobs.delete(job));
-    this.#queue = this.#queue.then(async () => {
+    this.queue.add(async () => {
       this.#active = job;
       await job.execute();
       this.#active = undefined;
@@ -279,7 +279,7 @@ export class Session implements JobHost {
   #end(reason: SdkError): Promise<void> {
     if (this.#gone) return this.#gone;
     this.#ended.resolve(reason);
-    this.#gone = Promise.all([this.#backends.end(reason), this.#queue]).then(() => {
+    this.#gone = Promise.all([this.#backends.end(reason), this.queue.drained]).then(() => {
       for (const observer of this.#observers) observer.end();
     });
     for (const job of this.#jobs) job.fail(reason);

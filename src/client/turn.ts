@@ -10,6 +10,7 @@ import type { AgentEvent } from "../protocol/events.ts";
 import type { Params } from "../protocol/method_table.ts";
 import type { Step } from "../protocol/records.ts";
 import { Approvals } from "./approvals.ts";
+import type { AutomodeOutcome } from "./automode_outcome.ts";
 import { Edits } from "./edits.ts";
 import type { Link } from "./link.ts";
 import type { RunOptions } from "./options.ts";
@@ -24,7 +25,12 @@ const BACKGROUND = { background: true };
 /** The request that opens a turn. */
 export type Opening =
   | { kind: Exclude<TurnKind, "automode">; method: "prompt"; params: Params<"prompt"> }
-  | { kind: "automode"; method: "automode.start"; params: Params<"automode.start"> };
+  | {
+    kind: "automode";
+    method: "automode.start";
+    params: Params<"automode.start">;
+    outcome: AutomodeOutcome;
+  };
 
 export interface TurnHost {
   readonly options: RunOptions;
@@ -62,7 +68,11 @@ export class Turn {
     this.#opening = opening;
     this.#edits = new Edits(link, host.edits);
     this.approvals = new Approvals(link, host.options, (request) => this.#edits.forbids(request));
-    this.#outcome = new Outcome(opening.kind, link.usage);
+    this.#outcome = new Outcome(
+      opening.kind,
+      link.usage,
+      "outcome" in opening ? opening.outcome : undefined,
+    );
   }
 
   /** Runs the turn. Never rejects. */

@@ -1,23 +1,19 @@
 import { SdkError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
-import type { McpServerSettings, RegistrySkill } from "./discovery_records.ts";
-import { mcpTool } from "./event_table.ts";
-import type { GoalTemplate } from "./goal_records.ts";
 import type { Methods } from "./methods.ts";
-import type { Account, SessionSummary } from "./records.ts";
-import * as r from "./result_schemas.ts";
+import type { Account } from "./records.ts";
 import * as s from "./schema.ts";
 
 export type Method = keyof Methods;
 export type Params<M extends Method> = Methods[M]["params"];
 export type Result<M extends Method> = Methods[M]["result"];
 
-interface Entry<T> {
+export type Table<M extends Method> = { readonly [K in M]: Entry<Result<K>> };
+
+export interface Entry<T> {
   readonly build: () => s.Schema<T>;
   /** `success: false` is an ordinary answer to this method, not a failure. */
   readonly mayDecline?: true;
-  /** The method may take this long, and holds up every request behind it meanwhile. */
-  readonly slowMs?: number | undefined;
   test?: s.Test;
 }
 
@@ -26,28 +22,48 @@ const MODEL_CALL_MS = 10 * 60_000;
 /** The CLI allows ten minutes for each of up to nine samples, and for the checks. */
 const BENCHMARK_MS = 100 * 60_000;
 
-function returns<T>(shape: () => s.Shape<NoInfer<T>>, slowMs?: number): Entry<T> {
-  return { build: () => s.object<T>(shape()), slowMs };
+/** The methods that may take this long, and hold up every request behind them meanwhile. */
+const SLOW_MS: ReadonlyMap<string, number> = new Map<Method, number>([
+  ["getSkillsRegistry", DOWNLOAD_MS],
+  ["installSkill", DOWNLOAD_MS],
+  ["learn.recommend", MODEL_CALL_MS],
+  ["learn.generate", MODEL_CALL_MS],
+  ["learn.update", MODEL_CALL_MS],
+  ["autoresearch.start", BENCHMARK_MS],
+  ["autoresearch.replay", BENCHMARK_MS],
+]);
+
+export function returns<T>(shape: () => s.Shape<NoInfer<T>>): Entry<T> {
+  return { build: () => s.object<T>(shape()) };
 }
 
-const nothing = returns<object>(() => ({}));
+export const nothing: Entry<object> = returns<object>(() => ({}));
 
 const receipt: Entry<{ success: boolean }> = {
   build: () => s.object({ success: s.boolean() }),
   mayDecline: true,
 };
 
-const attached = returns<Result<"session.attach">>(() => ({
+export const attached: Entry<Result<"session.attach">> = returns<Result<"session.attach">>(() => ({
   sessionId: s.string(),
   workspaceRoot: s.string(),
   messageCount: s.number(),
 }));
 
-const goalChange = returns<Result<"goal.clear">>(r.goalState);
-const autoresearchStatus = returns<Result<"autoresearch.status">>(r.autoresearchStatus);
+/** The methods that starting and running need. The others' schemas are loaded on demand. */
+export type CoreMethod =
+  | "prompt"
+  | "abort"
+  | "stepDecision"
+  | "changesDecision"
+  | "getState"
+  | "mcp.invokeResponse"
+  | `${"permission" | "directoryAccess"}${"Acknowledged" | "Response"}`
+  | `${"permission" | "plan"}ModeSet`
+  | "session.attach"
+  | `browserHandoff.${"create" | "attach"}`;
 
-/** Every method that the SDK calls, by its name on the wire. */
-const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
+const CORE_METHODS: Table<CoreMethod> = {
   prompt: nothing,
   abort: receipt,
   stepDecision: receipt,
@@ -80,21 +96,8 @@ const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
       avatar: s.maybeString(),
     })),
   })),
-  getMessages: returns(() => ({ messages: r.messages() })),
   permissionModeSet: returns(() => ({ currentMode: s.string(), previousMode: s.string() })),
   planModeSet: nothing,
-  getHistory: returns(() => ({
-    sessions: s.array(s.object<SessionSummary>(r.sessionSummary())),
-    currentPage: s.number(),
-    totalPages: s.number(),
-    totalItems: s.number(),
-  })),
-  getSession: returns(() => ({
-    ...r.sessionSummary(),
-    workspaceRoot: s.string(),
-    messages: r.messages(),
-    summary: s.maybeString(),
-  })),
   "session.attach": attached,
   "browserHandoff.create": returns(() => ({
     token: s.string(),
@@ -105,140 +108,29 @@ const METHODS: { readonly [M in Method]: Entry<Result<M>> } = {
     url: s.string(),
   })),
   "browserHandoff.attach": attached,
-  "browserHandoff.attachLatest": attached,
-
-  "automode.start": nothing,
-  "automode.status": returns(() => ({
-    active: s.boolean(),
-    paused: s.boolean(),
-    state: s.optional(s.object({
-      status: s.words("running", "paused", "completed", "cancelled", "failed"),
-      currentIteration: s.number(),
-      maxIterations: s.number(),
-    })),
-  })),
-  "automode.pause": nothing,
-  "automode.resume": nothing,
-  "automode.cancel": nothing,
-
-  getContextUsage: returns(() => ({
-    tools: s.number(),
-    messages: s.number(),
-    total: s.number(),
-    contextWindow: s.maybeNumber(),
-    usagePercent: s.maybeNumber(),
-  })),
-  getSupportedModels: returns(() => ({
-    models: r.rows({ id: s.string(), displayName: s.string() }),
-  })),
-  getSupportedCommands: returns(() => ({ commands: s.strings() })),
-  "mcp.listServers": returns(() => ({
-    servers: r.rows({ name: s.string(), status: s.string(), toolCount: s.number() }),
-  })),
-  "mcp.listTools": returns(() => ({ tools: s.array(mcpTool()) })),
-  "mcp.getServerConfigs": returns(() => ({
-    configs: r.rows<McpServerSettings>({
-      name: s.string(),
-      transport: s.string(),
-      command: s.maybeString(),
-      args: s.optional(s.strings()),
-      env: s.optional(s.record(s.string())),
-      url: s.maybeString(),
-      headers: s.optional(s.record(s.string())),
-      autoConnect: s.maybeBoolean(),
-    }),
-  })),
-
-  getSkillsRegistry: returns(() => ({
-    skills: r.rows<RegistrySkill>({
-      id: s.string(),
-      name: s.string(),
-      description: s.string(),
-      category: s.string(),
-      tags: s.optional(s.strings()),
-      rating: s.maybeNumber(),
-      downloadCount: s.maybeNumber(),
-      isFeatured: s.maybeBoolean(),
-      isCurated: s.maybeBoolean(),
-    }),
-  }), DOWNLOAD_MS),
-  installSkill: returns(() => ({ skillName: s.string(), path: s.string() }), DOWNLOAD_MS),
-  "learn.recommend": returns(() => ({
-    projectSummary: s.string(),
-    audit: r.rows({ skill: s.string(), status: s.string(), reason: s.string() }),
-    recommendations: r.rows({ slug: s.string(), score: s.number(), reason: s.string() }),
-    gapAnalysis: s.nullable(s.string()),
-  }), MODEL_CALL_MS),
-  "learn.generate": returns(
-    () => ({ skillName: s.string(), skillPath: s.string() }),
-    MODEL_CALL_MS,
-  ),
-  "learn.update": returns(() => ({
-    results: r.rows({ name: s.string(), status: s.words("updated", "unchanged", "failed") }),
-  }), MODEL_CALL_MS),
-
-  applyFlagSettings: nothing,
-  "goal.get": returns(() => ({ ...r.goalState(), completed: s.array(r.goal()) })),
-  "goal.create": goalChange,
-  "goal.queue": goalChange,
-  "goal.update": goalChange,
-  "goal.clear": goalChange,
-  "goal.startQueued": goalChange,
-  "goal.listTemplates": {
-    build: () =>
-      r.rows<GoalTemplate>({
-        name: s.string(),
-        path: s.string(),
-        description: s.maybeString(),
-        aliases: s.strings(),
-        requiredPlaceholders: s.strings(),
-      }),
-  },
-
-  "autoresearch.start": returns(
-    () => ({ ...r.autoresearchStatus(), message: s.string(), instruction: s.string() }),
-    BENCHMARK_MS,
-  ),
-  "autoresearch.status": autoresearchStatus,
-  "autoresearch.stop": autoresearchStatus,
-  "autoresearch.history": returns(() => ({ attempts: r.attempts() })),
-  "autoresearch.replay": returns(() => ({
-    metrics: s.record(s.number()),
-    samples: r.samples(),
-    decision: r.decision(),
-    driftWarnings: s.strings(),
-  }), BENCHMARK_MS),
-  "autoresearch.rescore": returns(() => ({ decisions: s.array(r.decision()) })),
-  "autoresearch.compare": returns(() => ({
-    comparison: s.object({ left: r.comparedAttempt(), right: r.comparedAttempt() }),
-  })),
-  "autoresearch.pareto": returns(() => ({ attemptIds: s.strings() })),
-  "autoresearch.pin": nothing,
-  "autoresearch.prune": returns(() => ({
-    applied: s.boolean(),
-    candidates: r.rows({
-      attemptId: s.string(),
-      bytes: s.number(),
-      protected: s.boolean(),
-      reason: s.string(),
-    }),
-    bytesFreed: s.number(),
-    remainingBytes: s.number(),
-  })),
 };
 
 /** How long a method may block the backend, if it is one that does. */
 export function slowMsOf(method: string): number | undefined {
-  return Object.hasOwn(METHODS, method) ? METHODS[method as Method].slowMs : undefined;
+  return SLOW_MS.get(method);
 }
 
 /**
- * Returns `result` if it is a success of the right shape, and throws an `SdkError` otherwise. The
- * result of a method that is not in the table is returned as it is.
+ * Resolves with a method's result if it is a success of the right shape, and rejects with an
+ * `SdkError` otherwise. The result of a method that is not in the table is given as it is.
  */
-export function checkResult(method: string, result: unknown): unknown {
-  if (!Object.hasOwn(METHODS, method)) return result;
-  const entry: Entry<unknown> = METHODS[method as Method];
+export function checked(method: string, answer: Promise<unknown>): Promise<unknown> {
+  if (Object.hasOwn(CORE_METHODS, method)) {
+    return answer.then((result) => check(method, CORE_METHODS, result));
+  }
+  return Promise.all([answer, import("./feature_methods.ts")])
+    .then(([result, { FEATURE_METHODS }]) =>
+      Object.hasOwn(FEATURE_METHODS, method) ? check(method, FEATURE_METHODS, result) : result
+    );
+}
+
+function check(method: string, table: Record<string, Entry<unknown>>, result: unknown): unknown {
+  const entry = table[method]!;
   if (!entry.mayDecline) throwIfRefused(method, result);
   if ((entry.test ??= s.testOf(entry.build()))(result)) return result;
   const mismatch = s.findMismatch(entry.build(), result);

@@ -1,29 +1,33 @@
-import * as z from "zod/mini";
+// zod's core, since the methods of its other classes would add a twentieth to a browser's bundle.
+import * as z from "zod/v4/core";
 import { isRecord } from "../internal/json.ts";
 
-export type Schema<T> = z.ZodMiniType<T>;
+export type Schema<T> = z.$ZodType<T>;
 
 /** A schema for each field of `T`. The compiler refuses one that is missing or does not fit. */
 export type Shape<T> = T extends unknown ? { [K in keyof Required<T>]: Schema<T[K]> } : never;
 
 /** An object of type `T`. It may have more fields. */
-export function object<T>(shape: Shape<T>): Schema<T> {
-  return z.object(shape as z.core.$ZodLooseShape) as Schema<unknown> as Schema<T>;
-}
+export const object = <T>(shape: Shape<T>): Schema<T> =>
+  new z.$ZodObject({ type: "object", shape: shape as z.$ZodLooseShape }) as Schema<T>;
+export const record = <T>(catchall: Schema<T>): Schema<Record<string, T>> =>
+  new z.$ZodObject({ type: "object", shape: {}, catchall }) as Schema<Record<string, T>>;
 
-export const string = (): Schema<string> => z.string();
-export const number = (): Schema<number> => z.number();
-export const boolean = (): Schema<boolean> => z.boolean();
-export const unknown = (): Schema<unknown> => z.unknown();
+export const string = (): Schema<string> => new z.$ZodString({ type: "string" });
+export const number = (): Schema<number> => new z.$ZodNumber({ type: "number" });
+export const boolean = (): Schema<boolean> => new z.$ZodBoolean({ type: "boolean" });
+export const unknown = (): Schema<unknown> => new z.$ZodUnknown({ type: "unknown" });
 
-export const absent = (): Schema<undefined> => z.optional(z.never());
+export const absent = (): Schema<undefined> => optional(new z.$ZodNever({ type: "never" }));
 
-export const optional = <T>(schema: Schema<T>): Schema<T | undefined> => z.optional(schema);
-export const nullable = <T>(schema: Schema<T>): Schema<T | null> => z.nullable(schema);
-export const array = <T>(item: Schema<T>): Schema<T[]> => z.array(item);
-export const record = <T>(value: Schema<T>): Schema<Record<string, T>> =>
-  z.record(z.string(), value);
-export const words = <const T extends string>(...values: T[]): Schema<T> => z.literal(values);
+export const optional = <T>(innerType: Schema<T>): Schema<T | undefined> =>
+  new z.$ZodOptional({ type: "optional", innerType }) as Schema<T | undefined>;
+export const nullable = <T>(innerType: Schema<T>): Schema<T | null> =>
+  new z.$ZodNullable({ type: "nullable", innerType }) as Schema<T | null>;
+export const array = <T>(element: Schema<T>): Schema<T[]> =>
+  new z.$ZodArray({ type: "array", element }) as Schema<T[]>;
+export const words = <const T extends string>(...values: T[]): Schema<T> =>
+  new z.$ZodLiteral({ type: "literal", values }) as Schema<unknown> as Schema<T>;
 
 export const strings = (): Schema<string[]> => array(string());
 export const maybeString = (): Schema<string | undefined> => optional(string());
@@ -38,15 +42,15 @@ export type Test = (value: unknown) => boolean;
  * A schema's test. zod copies what it checks, at half the cost of parsing it, so plain fields are
  * tested straight from their definitions, and only the others go through zod.
  */
-export function testOf(schema: z.core.$ZodType): Test {
-  const { def } = (schema as z.core.$ZodTypes)._zod;
+export function testOf(schema: z.$ZodType): Test {
+  const { def } = (schema as z.$ZodTypes)._zod;
   if (def.type === "string") return isString;
   if (def.type === "number") return Number.isFinite;
   if (def.type === "literal") return (value) => def.values.includes(value as string);
-  if (def.type !== "object") return (value) => z.safeParse(schema, value).success;
+  if (def.type !== "object" || def.catchall) return (value) => !issuesOf(schema, value);
 
   const fields = Object.entries(def.shape).map(([name, field]) => {
-    const { def } = (field as z.core.$ZodTypes)._zod;
+    const { def } = (field as z.$ZodTypes)._zod;
     const optional = def.type === "optional";
     return { name, optional, test: testOf(optional ? def.innerType : field) };
   });
@@ -64,8 +68,12 @@ const isString: Test = (value) => typeof value === "string";
 
 /** Says where a value departs from its schema, or nothing if it fits. */
 export function findMismatch(schema: Schema<unknown>, value: unknown): string | undefined {
-  return schema.safeParse(value).error?.issues.slice(0, 3).map((issue) => {
+  return issuesOf(schema, value)?.slice(0, 3).map((issue) => {
     const place = issue.path.length > 0 ? issue.path.join(".") : "the value";
     return `${place} is ${"expected" in issue ? `not of type ${issue.expected}` : "invalid"}`;
   }).join("; ");
+}
+
+function issuesOf(schema: Schema<unknown>, value: unknown): z.$ZodIssue[] | undefined {
+  return (schema["~standard"].validate(value) as { issues?: z.$ZodIssue[] }).issues;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkResult } from "../../src/protocol/method_table.ts";
+import { checked } from "../../src/protocol/method_table.ts";
 import { shortName } from "../../src/protocol/wire.ts";
 import { describeRecordings, recording, recordingNames } from "../support/recordings.ts";
 
@@ -16,30 +16,26 @@ function resultsOf(name) {
   );
 }
 
-function inTable(method) {
-  try {
-    checkResult(method, "no result is a string");
-    return false;
-  } catch {
-    return true;
-  }
-}
+const check = (method, result) => checked(method, Promise.resolve(result));
+const inTable = (method) => check(method, "no result is a string").then(() => false, () => true);
 
 describeRecordings("the method table against the recordings", () => {
-  test.each(recordingNames())("%s", (name) => {
-    for (const [method, result] of resultsOf(name).filter(([method]) => inTable(method))) {
+  test.each(recordingNames())("%s", async (name) => {
+    for (const [method, result] of resultsOf(name)) {
+      if (!await inTable(method)) continue;
       const failed = (result.success === false || result.ok === false) && !MAY_DECLINE.test(method);
-      if (!failed) expect(checkResult(method, result), method).toBe(result);
-      else {
-        expect(() => checkResult(method, result), method)
-          .toThrow(expect.objectContaining({ kind: "backend", cause: result }));
-      }
+      const outcome = expect(check(method, result), method);
+      if (failed) await outcome.rejects.toMatchObject({ kind: "backend", cause: result });
+      else await outcome.resolves.toBe(result);
     }
   });
 
-  test("what the table leaves out is pretended, superseded or for another client", () => {
-    const recorded = new Set(recordingNames().flatMap(resultsOf).map(([method]) => method));
-    expect([...recorded].filter((method) => !inTable(method)).sort()).toEqual([
+  test("what the table leaves out is pretended, superseded or for another client", async () => {
+    const leftOut = new Set();
+    for (const [method] of recordingNames().flatMap(resultsOf)) {
+      if (!await inTable(method)) leftOut.add(method);
+    }
+    expect([...leftOut].sort()).toEqual([
       "automode.getLog",
       "browserCapabilities.set",
       "getAccountInfo",

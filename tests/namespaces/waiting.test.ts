@@ -40,3 +40,11 @@ test("setModel refuses an unknown option", async () => {
   const { agent } = await onFake([]);
   expect(await rejection(agent.setModel("other", { timeout: 5 }))).toBeInstanceOf(ConfigError);
 });
+
+test("a method whose code has yet to load keeps its place before a later run", async () => {
+  const { agent } = await onFake(["One.", "Two."]);
+  const { sessionId } = await agent.run("Hello");
+  await agent.reset();
+  agent.sessions.attach(sessionId);
+  expect((await agent.run("Again")).sessionId).toBe(sessionId);
+});

@@ -1,17 +1,6 @@
 import { ConfigError, type SdkError } from "../../errors.ts";
 import { ignore } from "../../internal/async.ts";
-import {
-  aBoolean,
-  aCount,
-  aName,
-  anObject,
-  checkOptions,
-  listOf,
-  oneOf,
-  type Rule,
-  type Rules,
-  withFields,
-} from "../../internal/options.ts";
+import { aBoolean, aName, oneOf } from "../../internal/options.ts";
 import type {
   Attempt,
   AttemptDecision,
@@ -21,7 +10,9 @@ import type {
   ComparedAttempt,
   PruneReport,
 } from "../../protocol/autoresearch_records.ts";
-import { type RequestOptions, RUN_RULES, type RunOptions } from "../options.ts";
+import type { Planned } from "../job.ts";
+import type { Link } from "../link.ts";
+import type { RequestOptions, RunOptions } from "../options.ts";
 import { promptParams } from "../prompt.ts";
 import type { Run } from "../run.ts";
 import type { Session } from "../session.ts";
@@ -32,8 +23,8 @@ import {
   direct,
   type Operations,
   refuseForeignSession,
-  refuseReview,
 } from "./operation.ts";
+import { checked, extras, RULES } from "./start_autoresearch.ts";
 
 /**
  * Improves a measured number, one experiment at a time, and records each in the workspace's `.auto`
@@ -82,34 +73,6 @@ export interface Autoresearch {
 
 type Started = Awaited<ReturnType<Autoresearch["start"]>>;
 
-const aNumber: Rule = ["a number", Number.isFinite];
-const direction = oneOf("lower", "higher");
-const operator = oneOf("<", "<=", ">", ">=");
-
-const RULES: Rules<AutoresearchSettings> = {
-  objective: aName,
-  maxIterations: aCount,
-  measureCommand: aName,
-  metricName: aName,
-  metricUnit: aName,
-  direction,
-  checksCommand: aName,
-  experimentTimeoutMs: aCount,
-  filesInScope: listOf(aName),
-  environmentAllowlist: listOf(aName),
-  secondaryObjectives: listOf(withFields({ name: aName, unit: aName, direction })),
-  constraints: listOf(withFields({ metricName: aName, operator, threshold: aNumber })),
-  sampling: anObject,
-  retention: anObject,
-  subagents: anObject,
-};
-const NESTED_RULES = {
-  sampling: { minSamples: aCount, maxSamples: aCount, confidenceThreshold: aNumber },
-  retention: { maxArtifactBytes: aNumber, maxArtifactAgeDays: aNumber },
-  subagents: { ideaGeneration: aBoolean, measurementAnalysis: aBoolean, finalization: aBoolean },
-};
-const BENCHMARK = ["measureCommand", "metricName", "metricUnit", "direction"] as const;
-
 const OPERATIONS: Operations<Omit<Autoresearch, "run">> = {
   start: {
     options: RULES,
@@ -141,38 +104,19 @@ const OPERATIONS: Operations<Omit<Autoresearch, "run">> = {
   prune: { options: { yes: aBoolean }, run: prune },
 };
 
-export function autoresearch(session: Session): Autoresearch {
-  return {
-    ...bind<Omit<Autoresearch, "run">>(session, "autoresearch", OPERATIONS, true),
-    run(options): Run {
-      checkOptions("autoresearch.run()", options, { ...RULES, ...RUN_RULES });
-      refuseReview(session, "Autoresearch");
-      const given = Object.entries(options).filter(([name]) => name in RULES);
-      const settings = checked("run", Object.fromEntries(given) as unknown as AutoresearchSettings);
-      return session.submit(async (link) => {
-        const call = caller(session, link, true);
-        await refuseForeignSession(call, link);
-        const { instruction } = await start(call, settings);
-        return { kind: "prompt", method: "prompt", params: promptParams(instruction, options) };
-      }, options);
-    },
-  };
-}
+export const autoresearch = (session: Session): Omit<Autoresearch, "run"> =>
+  bind(session, "autoresearch", OPERATIONS, true);
 
-/** The names of the settings that were given, apart from the objective. */
-function extras(settings: AutoresearchSettings): string[] {
-  return Object.entries(settings)
-    .flatMap(([name, value]) => name === "objective" || value === undefined ? [] : name);
-}
-
-/** Unless the benchmark is complete, the CLI drops every other setting in silence. */
-function checked(method: string, settings: AutoresearchSettings): AutoresearchSettings {
-  const needed = extras(settings).some((name) => name !== "maxIterations") ? BENCHMARK : [];
-  checkOptions(`autoresearch.${method}()`, settings, RULES, ["objective", ...needed]);
-  for (const [name, rules] of Object.entries(NESTED_RULES)) {
-    checkOptions<object>(name, settings[name as keyof typeof NESTED_RULES] ?? {}, rules);
-  }
-  return settings;
+export async function planAutoresearch(
+  session: Session,
+  link: Link,
+  settings: AutoresearchSettings,
+  options: RunOptions,
+): Promise<Planned> {
+  const call = caller(session, link, true);
+  await refuseForeignSession(call, link);
+  const { instruction } = await start(call, settings);
+  return { kind: "prompt", method: "prompt", params: promptParams(instruction, options) };
 }
 
 async function start(call: Call, settings: AutoresearchSettings): Promise<Started> {

@@ -1,16 +1,11 @@
 import { RequestTimeoutError, SdkError, toSdkError, UnsupportedError } from "../../errors.ts";
 import { settlesWithin } from "../../internal/async.ts";
-import { aName, checkOptions, checkValue } from "../../internal/options.ts";
 import type { Planned } from "../job.ts";
 import type { Link } from "../link.ts";
-import { RUN_RULES, type RunOptions } from "../options.ts";
 import type { Verdict } from "../outcome.ts";
 import { promptParams } from "../prompt.ts";
-import type { Run } from "../run.ts";
 import type { Session } from "../session.ts";
-import { refuseReview } from "./operation.ts";
-
-type CommandOptions = Omit<RunOptions, "images" | "context">;
+import { RESEARCH } from "./start_command.ts";
 
 const UNLOCKS = "would turn approvals off. Use";
 
@@ -34,45 +29,26 @@ const REFUSED: readonly (readonly [RegExp, string])[] = [
 
 /** Commands that, over RPC, only answer with the prompt that a terminal would go on to send. */
 const REVIEW = /^\/(pr-)?review(\s|$)/;
-const RESEARCH = /^\/deep-(re)?search(?!\s+status$)(\s|$)/;
-
-const { images: _, context: __, ...RULES } = RUN_RULES;
-
-export function withSlash(line: string): string {
-  checkValue("The command", line, aName);
-  return line.trim().replace(/^\/?/, "/");
-}
 
 export const isUsable = (line: string): boolean => !REFUSED.some(([name]) => name.test(line));
 
-export function command(session: Session, line: string, options: CommandOptions): Run {
-  const message = withSlash(line);
-  checkOptions("A command", options, RULES);
-  if (RESEARCH.test(message)) return deepResearch(session, message.replace(RESEARCH, ""), options);
-  return session.submit(async (link) => {
-    for (const [name, reason] of REFUSED) {
-      const found = name.exec(message);
-      if (found) throw new UnsupportedError(`The command ${found[0].trim()} ${reason}.`);
-    }
-    if (REVIEW.test(message)) return asPrompt(await answerTo(session, link, message));
-    return { kind: "command", method: "prompt", params: { message } };
-  }, options);
+export async function planCommand(session: Session, link: Link, line: string): Promise<Planned> {
+  if (RESEARCH.test(line)) return await planResearch(session, link, line);
+  for (const [name, reason] of REFUSED) {
+    const found = name.exec(line);
+    if (found) throw new UnsupportedError(`The command ${found[0].trim()} ${reason}.`);
+  }
+  if (REVIEW.test(line)) return asPrompt(await answerTo(session, link, line));
+  return { kind: "command", method: "prompt", params: { message: line } };
 }
 
-export function deepResearch(session: Session, topic: string, options: CommandOptions): Run {
-  checkValue("The topic", topic, aName);
-  checkOptions("deepResearch()", options, RULES);
-  refuseReview(session, "Deep research");
-  // The CLI takes a topic that begins with "status" for that subcommand.
-  const line = `/deep-research ${topic.replace(/^\s*status\s*/i, "the $&")}`;
-  return session.submit(async (link) => {
-    const prompt = await answerTo(session, link, line);
-    if (prompt.includes("AUTOHAND_DEEP_RESEARCH_RUN_ID")) {
-      return { ...asPrompt(prompt), after: (verdict) => audit(session, link, verdict) };
-    }
-    const remedy = "If an earlier run was killed, delete .autohand/research/status.json.";
-    throw new SdkError("backend", `The research did not start: ${prompt}\n${remedy}`);
-  }, options);
+async function planResearch(session: Session, link: Link, line: string): Promise<Planned> {
+  const prompt = await answerTo(session, link, line);
+  if (prompt.includes("AUTOHAND_DEEP_RESEARCH_RUN_ID")) {
+    return { ...asPrompt(prompt), after: (verdict) => audit(session, link, verdict) };
+  }
+  const remedy = "If an earlier run was killed, delete .autohand/research/status.json.";
+  throw new SdkError("backend", `The research did not start: ${prompt}\n${remedy}`);
 }
 
 function asPrompt(text: string): Planned {

@@ -2,7 +2,7 @@ import { UnsupportedError } from "../../errors.ts";
 import { abortable } from "../../internal/async.ts";
 import { checkOptions, checkValue, type Rule } from "../../internal/options.ts";
 import { type Method, type Params, type Result, slowMsOf } from "../../protocol/method_table.ts";
-import { asCall, type Link } from "../link.ts";
+import { asCall, type Link, withoutFlags } from "../link.ts";
 import { REQUEST_RULES, type RequestOptions } from "../options.ts";
 import type { Session } from "../session.ts";
 
@@ -56,24 +56,13 @@ export function bind<N>(
   return Object.fromEntries(entries);
 }
 
-/** Calls a method that has no params. */
-export function ask<M extends Method>(
-  session: Session,
-  method: M,
-  options: RequestOptions | undefined,
-): Promise<Result<M>> {
-  return perform(session, "A request", direct(method), [options]);
-}
-
 /** With `queued`, other requests are held back, and a backend that does not answer is replaced. */
 export function caller(session: Session, link: Link, queued: boolean, timeoutMs?: number): Call {
   return async (method, params) => {
     const request = queued
       ? session.block(link, method, params, timeoutMs)
       : link.request(method, params, { timeoutMs });
-    const result = await asCall(method, request);
-    for (const flag of ["success", "ok"]) Reflect.deleteProperty(result, flag);
-    return result;
+    return withoutFlags(await asCall(method, request));
   };
 }
 
@@ -85,12 +74,6 @@ export async function refuseForeignSession(call: Call, link: Link): Promise<void
     `This conversation began in ${workspace}, so the CLI would work there. ` +
       "Call reset(), or create an agent in that folder.",
   );
-}
-
-/** Refuses `what`, whose edits cannot wait for a decision, if the agent stages its edits. */
-export function refuseReview(session: Session, what: string): void {
-  if (session.options.edits !== "review") return;
-  throw new UnsupportedError(`${what} needs its edits on disk. Use edits: "apply", not "review".`);
 }
 
 async function perform<T>(

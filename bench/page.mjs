@@ -1,0 +1,4 @@
+import { Agent } from "@isohand/sdk";
+import { webSocket } from "@isohand/sdk/websocket";
+
+globalThis.sdk = { Agent, webSocket };
