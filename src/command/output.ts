@@ -91,9 +91,18 @@ export class Output {
 
   #send(text: string): void {
     if (this.#isBroken || !text) return;
-    this.#written = new Promise<void>((resolve, reject) => {
-      this.#stream.write(text, (error) => error ? reject(error) : resolve());
-    }).catch((error) => this.#break(error));
+    this.#written = new Promise<void>((resolve) => {
+      const done = (error?: Error | null): void => {
+        if (error) this.#break(error);
+        resolve();
+      };
+      try {
+        this.#stream.write(text, done);
+      } catch (error) {
+        // Deno throws where Node calls back, and then never finishes a later write.
+        done(error as Error);
+      }
+    });
   }
 
   #break(error: Error): void {

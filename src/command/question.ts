@@ -53,7 +53,9 @@ async function discardTypeAhead(context: Context): Promise<void> {
   };
   stdin.setRawMode?.(true);
   stdin.on("data", discard).resume();
-  await sleep(SETTLE_MS);
+  // In two halves: on a busy machine one timer can fire before the input has been read.
+  await sleep(SETTLE_MS / 2);
+  await sleep(SETTLE_MS / 2);
   stdin.off("data", discard).pause();
   stdin.setRawMode?.(false);
 }

@@ -67,9 +67,10 @@ function summarise({ changes, denied, usage }: RunResult, { err }: Context): voi
   const edits = changes.files.map((file) => `${VERBS[file.changeType]} ${exact(file.filePath)}`);
   if (edits.length + denied.length > 0 || usage) err.line();
   for (const edit of new Set(edits)) err.line(["green", edit]);
-  for (const { tool, reason, description } of denied) {
-    err.line(["yellow", exact(`Denied ${tool}${reason === "policy" ? `: ${description}` : ""}`)]);
-  }
+  const denials = denied.map(({ tool, reason, description }) =>
+    exact(`Denied ${tool}${reason === "policy" ? `: ${description}` : ""}`)
+  );
+  for (const denial of new Set(denials)) err.line(["yellow", denial]);
   if (usage) err.line(["dim", `${usage.totalTokens.toLocaleString("en")} tokens`]);
 }
 

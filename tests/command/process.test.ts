@@ -49,6 +49,17 @@ describe.each(["node", "deno"])("isohand on %s", (runtime) => {
       expect(err).not.toMatch(/pipe|error/i);
     });
 
+    test.skipIf(!existsSync("/dev/full"))(
+      "a full disk fails the demo, which cleans up",
+      async () => {
+        const { cwd, home } = machine();
+        const words = ["/bin/sh", "-c", 'exec "$@" > /dev/full', "sh", ...isohand("demo")];
+        expect(await launch(words, { cwd, env: { TMPDIR: cwd, DENO_DIR: home } }))
+          .toMatchObject({ code: 1, err: expect.stringContaining("ENOSPC") });
+        expect(readdirSync(cwd)).toEqual([]);
+      },
+    );
+
     test("a bridge serves a run, and exits 0 on SIGTERM", async () => {
       const here = await withModel(says("Over the wire"));
       here.env.ISOHAND_TOKEN = "a-token-of-some-length";

@@ -24,6 +24,14 @@ describe("isohand on the real CLI", () => {
     );
   });
 
+  test("a directory outside the workspace is shown, and --allow does not grant it", async () => {
+    const script = [];
+    const here = await machine(script);
+    script.push(use("request_directory_access", { path: here.home, reason: "To look" }), "Done.");
+    const { err } = await call(["run", "--allow", "request_directory_access", "Go"], here);
+    expect(err).toContain(`● directory outside the workspace ${here.home}\n  │ To look\n  Denied`);
+  });
+
   test("--continue sends the earlier conversation", async () => {
     const here = await machine(["Noted.", "Mauve."]);
     expect((await call(["run", "--continue", "I like mauve"], here)).err).toContain("a new one");
