@@ -55,7 +55,7 @@ describe.each(["node", "deno"])("isohand on %s", (runtime) => {
         const { cwd, home } = machine();
         const words = ["/bin/sh", "-c", 'exec "$@" > /dev/full', "sh", ...isohand("demo")];
         expect(await launch(words, { cwd, env: { TMPDIR: cwd, DENO_DIR: home } }))
-          .toMatchObject({ code: 1, err: expect.stringContaining("ENOSPC") });
+          .toMatchObject({ code: 1, err: expect.stringMatching(/no space left/i) });
         expect(readdirSync(cwd)).toEqual([]);
       },
     );
