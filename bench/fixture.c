@@ -1,5 +1,5 @@
 // A backend that costs next to nothing, so that a benchmark measures its client.
-// The prompt "events N" gives N small events, "empty N" as many without text, "big N" one of N bytes.
+// The prompt "events N" gives N small events, and "big N" one of N bytes.
 // DIALECT=lsp frames messages with headers, and DIALECT=acp words events as that protocol does.
 #define _GNU_SOURCE
 #include <stdarg.h>
@@ -44,7 +44,7 @@ static void turn(const char *prompt) {
     free(text);
   } else {
     char text[32];
-    for (long n = 0; n < count; n++) update(text, prompt[1] == 'm' ? 0 : sprintf(text, "word%ld ", n));
+    for (long n = 0; n < count; n++) update(text, sprintf(text, "word%ld ", n));
   }
   if (!acp) send(NOTIFY "\"autohand.turnEnd\",\"params\":{\"usage\":{\"totalTokens\":1}}}");
 }

@@ -13,6 +13,7 @@ import { dirname, join } from "node:path";
 import { text as readBody } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { stdio } from "@isohand/sdk/stdio";
+import { offlineConfig, offlineEnv } from "./offline.mjs";
 
 /** The CLI refuses a second round of tools unless the model gives a thought of some length. */
 const THOUGHT = "I have read the previous results, and they tell me what the next step should be.";
@@ -97,31 +98,10 @@ export async function world(
 
   mkdirSync(cwd);
   for (const [path, contents] of Object.entries(files)) put(join(cwd, path), contents);
-  const settings = {
-    provider: "openai",
-    openai: { apiKey: "key-from-the-config", model: "gpt-4o-mini", baseUrl: url },
-    auth: { token: "placeholder", expiresAt: "2999-01-01T00:00:00Z" },
-    agent: { autoMemory: false, sessionRetryDelay: 1 },
-    sync: { enabled: false },
-    telemetry: { enabled: false },
-    autoReport: { enabled: false },
-    ...config,
-  };
+  const settings = { ...offlineConfig(url), ...config };
   put(configPath, JSON.stringify(settings));
 
-  const env = {
-    HOME: join(root, "home"),
-    AUTOHAND_HOME: home,
-    AUTOHAND_CONFIG: undefined,
-    AUTOHAND_API_URL: url,
-    AUTOHAND_AUTH_URL: url,
-    AUTOHAND_AUTH_API_URL: url,
-    AUTOHAND_MODELS_URL: url,
-    AUTOHAND_OFFLINE: "1",
-    AUTOHAND_SKIP_PING: "1",
-    AUTOHAND_SKIP_UPDATE_CHECK: "1",
-    AUTOHAND_DISABLE_AUTO_REPORT: "1",
-  };
+  const env = offlineEnv(url, join(root, "home"));
   const launch = (options = {}, inherited = []) => {
     const own = Object.entries(env).filter(([name]) => !inherited.includes(name));
     return stdio({ cwd, ...options, env: { ...Object.fromEntries(own), ...options.env } });

@@ -1,0 +1,18 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { onThisRuntime } from "./support.mjs";
+
+/** Starts bridge_server.mjs in a process of its own. */
+export async function startServer(kind, fixture = {}) {
+  const child = spawn(...onThisRuntime("bridge_server.mjs", kind, JSON.stringify(fixture)), {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const read = async () => JSON.parse((await lines.next()).value);
+  return {
+    ...await read(),
+    memory: () => (child.stdin.write("\n"), read()),
+    close: () => (child.stdin.end(), once(child, "exit")),
+  };
+}
