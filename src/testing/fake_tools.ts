@@ -9,7 +9,8 @@ export interface Call extends ScriptedCall {
 }
 export type ToolResult = Step["toolResults"][number];
 
-const WRITE_TOOLS = ["write_file", "append_file", "delete_path"];
+const WRITE_TOOLS = ["write_file", "append_file", "search_replace", "apply_patch", "delete_path"];
+const COMMAND_TOOLS = ["run_command", "shell"];
 const DECISIONS = [
   "allow_once",
   "deny_once",
@@ -29,7 +30,7 @@ export async function authorize(cli: FakeProcess, call: Call): Promise<ToolResul
     { tool: name, success: false, kind: "authorization", error }
   );
   const writes = WRITE_TOOLS.includes(name);
-  const asks = writes || name === "run_command";
+  const asks = writes || COMMAND_TOOLS.includes(name);
   if (cli.planMode && asks) return refusal(`Tool '${name}' is not available in plan mode.`);
   const listed = cli.session.allowedTools?.includes(name) !== false || isHostTool(cli, name);
   if (cli.permissionMode === "restricted" || !listed) {

@@ -62,6 +62,17 @@ export function agentSuite(setUp, { toolPrefix = "" } = {}) {
     expect(read("a.txt")).toBeUndefined();
   });
 
+  test("a replacement asks as a write does", async () => {
+    const blocks = "<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE";
+    const script = [call("search_replace", { path: "a.txt", blocks }), "Could not."];
+    const asked = [];
+    const onPermission = (request) => (asked.push(request), false);
+    const { agent, read } = await start(script, { onPermission }, { "a.txt": "old\n" });
+    await agent.run("Go on");
+    expect(asked).toMatchObject([{ tool: "search_replace", category: "write_file" }]);
+    expect(read("a.txt")).toBe("old\n");
+  });
+
   test("an approved edit is on disk, and the model reads it back", async () => {
     const script = [write("a.txt", "alpha\n"), call("read_file", { path: "a.txt" }), "Done."];
     const { agent, read } = await start(script, allow);
