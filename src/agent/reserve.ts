@@ -24,6 +24,8 @@ export class Reserve {
   /** How many agents have failed to start, or died unused, since one was last handed out. */
   #setbacks = 0;
   #timer: Timer | undefined;
+  /** Whether the timer is set to fire at once. */
+  #isRefillDue = false;
   #closed: TransportClosedError | undefined;
 
   constructor(options: AgentOptions, size: number, concurrency: number) {
@@ -96,20 +98,29 @@ export class Reserve {
   #refillSoon(): void {
     const shortfall = (): number =>
       Math.max(this.#size, this.#demand) - this.#ready.size - this.#starting.size;
+    // Putting it off for each new job would starve a pool that gets a steady stream of them.
+    if (this.#isRefillDue) return;
     clearTimeout(this.#timer);
     if (this.#closed || shortfall() <= 0) return;
     const backoff = Math.min(FIRST_RETRY_MS * 2 ** (this.#setbacks - 1), MAX_RETRY_MS);
+    this.#isRefillDue = this.#setbacks === 0 || this.#demand > 0;
     this.#timer = setTimeout(() => {
+      this.#isRefillDue = false;
       for (let left = shortfall(); left > 0; left--) {
         this.#start().catch((error: unknown) => this.#onFailedStart(error));
       }
-    }, this.#setbacks === 0 || this.#demand > 0 ? 0 : backoff);
+    }, this.#isRefillDue ? 0 : backoff);
   }
 
   async #start(): Promise<void> {
     const agent = toAgent(new Client(this.#options));
     this.#starting.add(agent);
-    await agent.client.start().finally(() => this.#starting.delete(agent));
+    try {
+      await agent.client.start();
+    } finally {
+      // In the tick in which it becomes ready, so that close() always finds it in one of the sets.
+      this.#starting.delete(agent);
+    }
     this.#ready.add(agent);
     sessionOf(agent).ended.then((reason) => {
       if (this.#closed || !this.#ready.delete(agent)) return;

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { AgentPool, ConfigError, StartupError } from "@isohand/sdk";
 import { memory } from "@isohand/sdk/memory";
 import { fakeCli } from "@isohand/sdk/testing";
+import { deferred } from "../../src/internal/async.ts";
 import { collect, gate, rejection, write } from "../support/helpers.ts";
 
 const heard = ({ messages }) =>
@@ -136,4 +137,41 @@ test("edits are reviewed inside use(), and what could not work is refused", asyn
   await expect(AgentPool.create({ transport })).rejects.toThrow(/needs the option "size"/);
   await expect(AgentPool.create({ size: 1, transport, continueSession: true }))
     .rejects.toThrow(/no option "continueSession"/);
+});
+
+test("a steady stream of jobs does not put off the next start", async () => {
+  const { pool, machine } = await pooled([], { size: 1, concurrency: 9 });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const hold = () => void pool.use(() => new Promise(() => {})).catch(() => {});
+  hold();
+  const armed = vi.spyOn(globalThis, "setTimeout");
+  for (let n = 0; n < 5; n++) hold();
+  expect(armed).not.toHaveBeenCalled();
+  armed.mockRestore();
+  await vi.waitFor(() => expect(machine.alive).toBeGreaterThanOrEqual(6));
+});
+
+test("close() ends a replacement at whatever moment of its start", async () => {
+  for (let ticks = 0; ticks < 150; ticks++) {
+    const cli = fakeCli([]);
+    let [started, alive] = [0, 0];
+    const { promise: closed, resolve } = deferred();
+    const transport = memory({
+      serve(connection, session) {
+        alive++;
+        connection.closed.then(() => alive--);
+        cli.serve(connection, session);
+        if (++started === 2) resolve(closeLater());
+      },
+    });
+    const pool = await AgentPool.create({ size: 1, transport });
+    const closeLater = async () => {
+      for (let n = 0; n < ticks; n++) await null;
+      await pool.close();
+    };
+    await pool.use(() => {});
+    await closed;
+    expect({ ticks, alive }).toEqual({ ticks, alive: 0 });
+  }
 });
