@@ -4,6 +4,17 @@ import { type ErrorKind, SdkError } from "../errors.ts";
 const TOO_LONG =
   /context.{0,12}(length|window|size)|(prompt|input) is too long|too many (input )?tokens|maximum number of tokens/i;
 
+/** What providers say with a 400, or with no status at all. */
+const PHRASES: readonly (readonly [RegExp, ErrorKind])[] = [
+  [TOO_LONG, "context"],
+  [/API key (is missing|not valid|expired)/i, "auth"],
+  [/credit balance is too low/i, "payment"],
+  [/overloaded/i, "server"],
+];
+
+/** The engine cannot see the key of an AI SDK provider, so it hides whatever looks like one. */
+const KEY_SHAPES = /\b(sk-|AIza)[\w-]{20,}/g;
+
 const KINDS: Readonly<Record<number, ErrorKind>> = {
   401: "auth",
   402: "payment",
@@ -33,7 +44,7 @@ export class ModelFailure extends SdkError {
     const { statusCode, responseHeaders, isRetryable }: Thrown = Object(cause);
     // A stream that breaks has the status of its good beginning.
     const status = statusCode !== undefined && statusCode >= 400 ? statusCode : undefined;
-    const text = describe(cause);
+    const text = describe(cause).replace(KEY_SHAPES, "[redacted]");
     super(
       kind ?? kindOf(status, text, isRetryable),
       status ? `The model's provider answered ${status}: ${text}` : `The model failed: ${text}`,
@@ -50,7 +61,8 @@ export class ModelFailure extends SdkError {
 
 function kindOf(status: number | undefined, text: string, isRetryable = false): ErrorKind {
   if (status !== undefined && status in KINDS) return KINDS[status]!;
-  if (TOO_LONG.test(text)) return "context";
+  const said = PHRASES.find(([phrase]) => phrase.test(text));
+  if (said) return said[1];
   if (status !== undefined) return status >= 500 ? "server" : "unknown";
   return isRetryable || /fetch|connect|socket|network/i.test(text) ? "network" : "unknown";
 }

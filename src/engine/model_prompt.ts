@@ -11,7 +11,7 @@ export function toPrompt(
   system: string,
   messages: readonly Chat[],
 ): PromptMessage[] {
-  const prompt: PromptMessage[] = [{ role: "system", content: system }];
+  const prompt: PromptMessage[] = system ? [{ role: "system", content: system }] : [];
   for (const message of messages) {
     if (message.type === "user") {
       const files = (message.images ?? []).map(({ data, mimeType }) => (
@@ -26,7 +26,12 @@ export function toPrompt(
       const calls = message.calls.map(({ id, name, args, ...rest }) => (
         { type: "tool-call", toolCallId: id, toolName: name, input: args, ...rest }
       ));
-      prompt.push({ role: "assistant", content: [...message.prose, ...calls] });
+      // Models write blank text before a call, but Anthropic's API does not take it back.
+      const prose = message.prose.filter(({ type, text, providerOptions }) =>
+        type !== "text" || text.trim() || providerOptions
+      );
+      if (calls.length === 0 && prose.every(({ type }) => type !== "text")) continue;
+      prompt.push({ role: "assistant", content: [...prose, ...calls] });
     } else {
       if (prompt.at(-1)?.role !== "tool") prompt.push({ role: "tool", content: [] });
       (prompt.at(-1)!.content as object[]).push(toResult(message));

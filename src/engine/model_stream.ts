@@ -15,7 +15,7 @@ interface Part {
   readonly input?: string;
   readonly providerExecuted?: boolean;
   readonly providerMetadata?: ToolArgs;
-  readonly finishReason?: string | { readonly unified: string };
+  readonly finishReason?: string | { readonly unified: string; readonly raw?: string };
   readonly usage?: { readonly inputTokens?: Count; readonly outputTokens?: Count };
   readonly error?: unknown;
 }
@@ -86,8 +86,13 @@ export class Reply {
     return type;
   }
 
-  #finish({ finishReason = "other", usage }: Part): void {
-    this.finishReason = typeof finishReason === "string" ? finishReason : finishReason.unified;
+  #finish({ finishReason: reason = "unknown", usage }: Part): void {
+    // Some packages finish a stream that was cut, and each version says so in its own way.
+    const isCut = typeof reason === "string"
+      ? reason === "unknown"
+      : reason.unified === "interrupted" || (reason.unified === "other" && !reason.raw);
+    if (isCut) return;
+    this.finishReason = typeof reason === "string" ? reason : reason.unified;
     const [inputTokens, outputTokens] = [usage?.inputTokens, usage?.outputTokens]
       .map((count) => typeof count === "object" ? count.total : count);
     if (inputTokens === undefined || outputTokens === undefined) return;
