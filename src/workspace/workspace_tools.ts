@@ -23,7 +23,7 @@ import { skillText } from "./skills.ts";
 export interface WorkspaceOptions {
   /**
    * Variables for commands, laid over this process's own once its credentials have been taken out.
-   * `undefined` removes one. A value that holds the model's key is never passed on.
+   * `undefined` removes one. A value that holds the key of `openaiCompatible` is never passed on.
    */
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** How long one command may run. Default: 120,000. `Infinity` sets no limit. */

@@ -125,6 +125,8 @@ test("a command gets no credential unless env gives it, and never the model's ke
     t_token: "b",
     T_DB_PASS: "c",
     T_URL: `x?k=${key}`,
+    T_PROVIDER_API_KEY: "unknown-to-the-engine",
+    T_HEADER: "x-api-key: unknown-to-the-engine",
     T_SHORT: "bin",
     T_REMOVED: "d",
     T_KEPT: "/usr/bin",
