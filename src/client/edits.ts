@@ -15,8 +15,8 @@ export class Edits {
   readonly #staged: FileChange[] = [];
   readonly #touched = new Map<string, Edit>();
   readonly #renames = new Map<string | undefined, unknown>();
-  /** How many of the staged edits have had their `file_modified` event. */
-  #announced = 0;
+  /** How many of the staged edits have yet to have their `file_modified` event. */
+  #unannounced = 0;
   #batchId: string | undefined;
   #writeThrough: Promise<Outcome> | undefined;
 
@@ -34,12 +34,12 @@ export class Edits {
   /** Takes every event, and returns it as users should see it. */
   observe(event: AgentEvent): AgentEvent {
     if (event.type === "changes_batch_start") this.#begin(event.batchId);
-    else if (event.type === "changes_batch_update") this.#staged.push(event.change);
+    else if (event.type === "changes_batch_update") this.#stage(event.change);
     else if (event.type === "tool_start" && event.toolName === "rename_path") {
       this.#renames.set(event.toolId, event.args.from);
     } else if (event.type === "file_modified") {
-      if (this.#review && this.#staged.length > this.#announced) {
-        this.#announced++;
+      if (this.#review && this.#unannounced > 0) {
+        this.#unannounced--;
         return Object.freeze({ ...event, staged: true });
       }
       // The CLI reports only the new name of a file that was renamed.
@@ -74,6 +74,13 @@ export class Edits {
     const params = { batchId, action: "accept_all" } as const;
     this.#writeThrough = this.#link.call("changesDecision", params, { background: true });
     this.#writeThrough.catch(ignore);
+  }
+
+  /** The engine sends a change again, under the same id, when the model has added to it. */
+  #stage(change: FileChange): void {
+    const at = this.#staged.findIndex(({ id }) => id === change.id);
+    this.#staged[at === -1 ? this.#staged.length : at] = change;
+    this.#unannounced++;
   }
 
   #touch(filePath: string, latest: FileChange["changeType"]): void {

@@ -19,15 +19,32 @@ export interface EngineTool extends ToolDeclaration {
    * Works out what a call would do, and changes nothing. `args` have passed `inputSchema`. A throw
    * here or from `run` reaches the model as the tool's error.
    */
-  plan(args: ToolArgs): Action | Promise<Action>;
+  plan(args: ToolArgs, context: PlanContext): Action | Promise<Action>;
+}
+
+/** What a tool is told as it plans a call. */
+export interface PlanContext {
+  /** The edits that this run has staged for review, by `filePath`. They are not on disk. */
+  readonly staged: ReadonlyMap<string, FileChange>;
 }
 
 /** A tool call that is ready to run, once it is approved. */
 export interface Action {
-  /** For a command, the whole line that would run. */
-  readonly command?: string;
-  /** For an edit, what would change. With `edits: "review"`, `run` waits for `accept()`. */
-  readonly change?: Omit<FileChange, "id">;
+  /**
+   * For a command, the whole line that would run. If the user gives an alternative, the call is
+   * planned again with that as `args.command`, and is denied unless this is then the same line.
+   */
+  readonly command?: string | undefined;
+  /**
+   * For an edit, what would change on disk. With `edits: "review"`, `run` waits for `accept()`, and
+   * an edit without this is denied.
+   */
+  readonly change?: Omit<FileChange, "id"> | undefined;
+  /**
+   * The id of the staged edit to the same file that `change` includes, and whose place it takes.
+   * Without it, a second edit to a file goes back to the model as an error.
+   */
+  readonly replaces?: string | undefined;
   /** Does it, and gives the text for the model. It must settle promptly once `signal` fires. */
   run(context: ActionContext): Promise<string>;
 }

@@ -5,7 +5,7 @@
  */
 
 export { engine } from "./engine.ts";
-export type { Action, ActionContext, EngineTool } from "./engine_tool.ts";
+export type { Action, ActionContext, EngineTool, PlanContext } from "./engine_tool.ts";
 export type { LanguageModel, ModelFactory } from "./language_model.ts";
 export { memoryStore } from "./memory_store.ts";
 export { openaiCompatible, type OpenAICompatibleOptions } from "./openai_compatible.ts";

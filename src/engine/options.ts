@@ -1,6 +1,7 @@
 import {
   aCount,
   aFunction,
+  aName,
   anObject,
   either,
   listOf,
@@ -41,11 +42,19 @@ export const aLanguageModel: Rule = [
     ["v2", "v3", "v4"].includes(Object(value).specificationVersion),
 ];
 
+/** A tool whose effect is misspelt must not run unasked. */
+const anEngineTool: Rule = [
+  'an EngineTool (with a name, an inputSchema, plan() and the effect "read", "edit" or "command")',
+  (value) => {
+    const { name, inputSchema, plan, effect } = Object(value);
+    return aName[1](name) && anObject[1](inputSchema) && typeof plan === "function" &&
+      ["read", "edit", "command"].includes(effect);
+  },
+];
+
 export const ENGINE_RULES: Rules<EngineOptions> = {
   model: either(aLanguageModel, aFunction),
-  tools: listOf(
-    either(withMethods("one of workspaceTools()", "plan"), withMethods("a tool()", "prepare")),
-  ),
+  tools: listOf(either(anEngineTool, withMethods("a tool()", "prepare"))),
   store: withMethods("a store, such as memoryStore() or fileStore(dir)", "list", "read", "open"),
   contextWindow: aCount,
   maxOutputTokens: aCount,

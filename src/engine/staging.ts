@@ -7,6 +7,8 @@ import type { Wire } from "./wire.ts";
 /** The edits of one turn, held for review. */
 export class Batch {
   readonly id: string;
+  /** One change for each file, by its path. */
+  readonly changes: Map<string, FileChange> = new Map();
 
   readonly #wire: Wire;
   readonly #actions = new Map<string, Action>();
@@ -17,10 +19,24 @@ export class Batch {
     wire.tell("changesBatchStart", { batchId: this.id, turnId });
   }
 
-  stage(action: Action, change: FileChange): string {
-    this.#actions.set(change.id, action);
+  /** Throws if an edit would undo one that is staged. */
+  check({ change, replaces }: Action): void {
+    const earlier = change && this.changes.get(change.filePath);
+    if (!earlier || earlier.id === replaces) return;
+    throw new Error(
+      `An edit to ${earlier.filePath} is staged already, and this tool cannot add to it. ` +
+        "Nothing more was staged.",
+    );
+  }
+
+  stage(action: Action, edit: Omit<FileChange, "id">): string {
+    const id = this.changes.get(edit.filePath)?.id ?? this.#wire.nextId("change");
+    const change = { ...edit, id };
+    this.changes.set(change.filePath, change);
+    this.#actions.set(id, action);
     this.#wire.tell("changesBatchUpdate", { batchId: this.id, change });
-    return `The edit to ${change.filePath} is staged for the user's review. It is not on disk.`;
+    return `The edit to ${change.filePath} is staged for the user's review. It is not on ` +
+      "disk, so searches and commands do not see it. The user may reject it after this turn.";
   }
 
   end(): void {

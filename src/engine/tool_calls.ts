@@ -85,7 +85,7 @@ async function approve(
   call: Call,
   fault: string | undefined,
 ): Promise<{ tool: Runnable; action: Action; args: Call["args"] }> {
-  const { toolkit, signal } = host;
+  const { toolkit, signal, batch } = host;
   const tool = toolkit.get(call.name);
   if (!tool) {
     const names = toolkit.offered.map(({ name }) => name).join(", ") || "none";
@@ -95,8 +95,15 @@ async function approve(
     const reason = toolkit.whyForbidden(tool);
     if (reason) throw new Refusal(reason);
   };
-  const plan = (args: Call["args"]): Promise<Action> =>
-    abortable(Promise.resolve(tool.plan(args)), signal);
+  const plan = async (args: Call["args"]): Promise<Action> => {
+    const staged = new Map(batch?.changes);
+    const action = await abortable(Promise.resolve(tool.plan(args, { staged })), signal);
+    if (batch && tool.effect === "edit" && !action.change) {
+      throw new Refusal(`${call.name} does not show its change, so it cannot be reviewed.`);
+    }
+    batch?.check(action);
+    return action;
+  };
 
   checkPolicy();
   if (fault) throw new Error(fault);
@@ -108,6 +115,8 @@ async function approve(
     if (decision === "alternative" && action.command !== undefined) {
       const { args: _, ...rest } = args;
       action = await plan(args = { ...rest, command: alternative });
+      // A tool that takes no `command` would run the very line that the user turned down.
+      if (action.command !== alternative) throw new Refusal(REFUSED_BY_CLIENT);
     } else if (decision !== "allow_once") throw new Refusal(REFUSED_BY_CLIENT);
   }
   // A mode may have changed while the user made up their mind.
@@ -146,13 +155,11 @@ async function perform(
 ): Promise<string> {
   const { change } = action;
   signal.throwIfAborted();
-  const running = batch && change
-    ? Promise.resolve(batch.stage(action, { id: wire.nextId("change"), ...change }))
-    : action.run({
-      signal,
-      secrets,
-      report: (output, stream) => wire.tell("toolUpdate", { toolId, output, stream }),
-    });
+  const running = batch && change ? Promise.resolve(batch.stage(action, change)) : action.run({
+    signal,
+    secrets,
+    report: (output, stream) => wire.tell("toolUpdate", { toolId, output, stream }),
+  });
   // An edit or a command is waited for, so that the run's result is true of the machine.
   const output =
     await (effect === "edit" || effect === "command" ? running : abortable(running, signal));

@@ -4,14 +4,14 @@ import type { ToolArgs } from "../protocol/records.ts";
 import { resolveSchema } from "../schema/resolve.ts";
 import type { SessionOptions, ToolDeclaration } from "../session_options.ts";
 import type { Tool } from "../tool.ts";
-import type { Action, EngineTool } from "./engine_tool.ts";
+import type { Action, EngineTool, PlanContext } from "./engine_tool.ts";
 import type { Wire } from "./wire.ts";
 
 /** A tool of any origin. A `function` is somebody's `tool()`: it runs unasked, but not in a plan. */
 export interface Runnable {
   readonly declaration: ToolDeclaration;
   readonly effect: EngineTool["effect"] | "function" | "plan_exit";
-  plan(args: ToolArgs): Action | Promise<Action>;
+  plan(args: ToolArgs, context: PlanContext): Action | Promise<Action>;
 }
 
 /** What decides which tools may run. It changes while the agent lives. */
@@ -31,10 +31,10 @@ async function validated(tool: EngineTool): Promise<Runnable> {
   return {
     declaration: { name, description, inputSchema },
     effect,
-    async plan(args): Promise<Action> {
+    async plan(args, context): Promise<Action> {
       const { issues } = await validate(args);
       if (issues) throw new Error(`Invalid input: ${issues.join("; ")}`);
-      return await tool.plan(args);
+      return await tool.plan(structuredClone(args), context);
     },
   };
 }

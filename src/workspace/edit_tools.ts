@@ -1,13 +1,14 @@
 import { Buffer } from "node:buffer";
 import { lstatSync, readdirSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
-import type { Action, EngineTool } from "../engine/engine_tool.ts";
+import type { Action, EngineTool, PlanContext } from "../engine/engine_tool.ts";
 import { applyBlocks, BLOCK_FORMAT } from "./blocks.ts";
 import { inStyleOf, linesOf } from "./line_ends.ts";
 import { locate, type Place } from "./paths.ts";
 import { checkWritable, replaceFile } from "./replace_file.ts";
 import { input, text } from "./schema.ts";
+import { currentText } from "./staged_text.ts";
 import { unlessMissing } from "./system_error.ts";
-import { NotTextError, readTextFile, requireTextFile, withoutBom } from "./text_file.ts";
+import { NotTextError, readTextFile, withoutBom } from "./text_file.ts";
 
 export function editTools(root: string, maxFileBytes: number): EngineTool[] {
   const path = text("The file, relative to the workspace.");
@@ -17,12 +18,13 @@ export function editTools(root: string, maxFileBytes: number): EngineTool[] {
       "of a file, use search_replace.",
     effect: "edit",
     inputSchema: input({ path, contents: text("The whole text of the file.") }, "path", "contents"),
-    plan(args) {
+    plan(args, context) {
       const { path, contents } = args as { path: string; contents: string };
       if (path.endsWith("/")) throw new Error(`${path} names a folder. Give a file's name.`);
       const place = locateEdit(root, path);
       const before = readTextFile(place, maxFileBytes);
-      return planWrite(path, place, before, before ? rewritten(before, contents) : contents);
+      const after = before ? rewritten(before, contents) : contents;
+      return planWrite(path, place, before, after, context.staged.get(place.name)?.id);
     },
   }, {
     name: "search_replace",
@@ -34,18 +36,23 @@ export function editTools(root: string, maxFileBytes: number): EngineTool[] {
       "path",
       "blocks",
     ),
-    plan(args) {
+    plan(args, context) {
       const { path, blocks } = args as { path: string; blocks: string };
       const place = locateEdit(root, path);
-      const before = requireTextFile(place, maxFileBytes);
-      return planWrite(path, place, before, applyBlocks(before, blocks, place.name));
+      const current = currentText(place, maxFileBytes, context);
+      const after = applyBlocks(current, blocks, place.name);
+      const earlier = context.staged.get(place.name);
+      if (!earlier) return planWrite(path, place, current, after);
+      // Not the disk as it is now: what has changed there since would be overwritten unnoticed.
+      const before = earlier.changeType === "create" ? undefined : earlier.originalContent;
+      return planWrite(path, place, before, after, earlier.id);
     },
   }, {
     name: "delete_path",
     description: "Delete one file, link or empty folder.",
     effect: "edit",
     inputSchema: input({ path: text("What to delete, relative to the workspace.") }, "path"),
-    plan: (args) => planDelete(args.path as string),
+    plan: (args, context) => planDelete(args.path as string, context),
   }];
 
   function planWrite(
@@ -53,6 +60,7 @@ export function editTools(root: string, maxFileBytes: number): EngineTool[] {
     place: Place,
     before: string | undefined,
     after: string,
+    replaces?: string,
   ): Action {
     if (/[\0\p{Surrogate}]/u.test(after)) {
       throw new Error("The text has a NUL or half of a surrogate pair. Write it as an escape.");
@@ -63,6 +71,7 @@ export function editTools(root: string, maxFileBytes: number): EngineTool[] {
     checkWritable(place);
     const filePath = place.name;
     return {
+      replaces,
       change: before === undefined
         ? { filePath, changeType: "create", originalContent: "", proposedContent: after }
         : { filePath, changeType: "modify", originalContent: before, proposedContent: after },
@@ -82,10 +91,14 @@ export function editTools(root: string, maxFileBytes: number): EngineTool[] {
     };
   }
 
-  function planDelete(given: string): Action {
+  function planDelete(given: string, { staged }: PlanContext): Action {
     const place = locateEdit(root, given, "keep");
     if (place.name === ".") throw new Error("The workspace itself cannot be deleted.");
     const stats = unlessMissing(() => lstatSync(place.path));
+    const earlier = staged.get(place.name);
+    if (!stats && earlier) {
+      throw new Error(`${place.name} is only staged. Tell the user to reject that edit.`);
+    }
     if (!stats) throw new Error(`${place.name} does not exist.`);
     // An approval shows one path, so it must not cover files that nobody was shown.
     if (stats.isDirectory() && readdirSync(place.path).length > 0) {
@@ -95,6 +108,7 @@ export function editTools(root: string, maxFileBytes: number): EngineTool[] {
     }
     const before = textIfAny(place);
     return {
+      replaces: earlier?.id,
       change: {
         filePath: place.name,
         changeType: "delete",

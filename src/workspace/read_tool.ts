@@ -2,7 +2,8 @@ import type { EngineTool } from "../engine/engine_tool.ts";
 import { linesOf } from "./line_ends.ts";
 import { locate } from "./paths.ts";
 import { input, PAGE_CHARS, text, whole } from "./schema.ts";
-import { requireTextFile, sliceWhole } from "./text_file.ts";
+import { currentText } from "./staged_text.ts";
+import { sliceWhole } from "./text_file.ts";
 
 type Args = { path: string; offset?: number; limit?: number };
 
@@ -17,12 +18,12 @@ export function readFileTool(root: string, maxFileBytes: number): EngineTool {
       offset: whole(0, "How many lines to skip. Default: 0."),
       limit: whole(0, "The most lines to show. Default, or 0: as many as fit a page."),
     }, "path"),
-    plan: (args) => ({
+    plan: (args, context) => ({
       // deno-lint-ignore require-await -- so that a failure is a rejection
       async run() {
         const { path, offset = 0, limit } = args as Args;
         const place = locate(root, path);
-        const lines = linesOf(requireTextFile(place, maxFileBytes));
+        const lines = linesOf(currentText(place, maxFileBytes, context));
         if (lines.length === 0) return `[${place.name} is empty.]`;
         if (offset >= lines.length) {
           throw new Error(`The offset is past the end: ${place.name} has ${lines.length} lines.`);

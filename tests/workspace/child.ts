@@ -58,7 +58,9 @@ const roles = {
 
   async bigWrite() {
     const tool = workspaceTools(dir).find(({ name }) => name === "write_file");
-    const action = await tool.plan({ path: "a.txt", contents: "x".repeat(4_000_000) });
+    const action = await tool.plan({ path: "a.txt", contents: "x".repeat(4_000_000) }, {
+      staged: new Map(),
+    });
     const { signal } = new AbortController();
     console.log(await action.run({ signal }).catch((error) => error.message));
   },

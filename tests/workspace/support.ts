@@ -37,7 +37,8 @@ export function project(files = {}, options = {}) {
     const { toolCalls } = await (await agent([call(name, args), "Done."], agentOptions)).run("Go");
     return toolCalls[0].success ? toolCalls[0].output : `Error: ${toolCalls[0].error}`;
   }
-  const plan = (name, args) => tools.find((tool) => tool.name === name).plan(args);
+  const plan = (name, args) =>
+    tools.find((tool) => tool.name === name).plan(args, { staged: new Map() });
   const read = (name) => readFileSync(at(name), "utf8");
   return { outside, root, at, put, read, tools, agent, use, plan };
 }
