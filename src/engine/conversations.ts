@@ -112,6 +112,8 @@ export class Conversations {
     [header, entries]: [Header?, Entry[]?] = [],
   ): Conversation {
     const context = new Context(entries);
+    /** An attach and a shutdown may both give it up, and a second close could free another's hold. */
+    let released: Promise<void> | undefined;
     return {
       id,
       workspace: header?.workspace ?? this.#workspace,
@@ -129,7 +131,9 @@ export class Conversations {
         context.apply(stamped);
       },
       close: (work): Promise<void> => {
-        const closing = Promise.allSettled([work]).then(() => writer?.close()).catch(ignore)
+        const closing = Promise.allSettled([work]).then(() => released ??= writer?.close()).catch(
+          ignore,
+        )
           .then(() => void this.#closing.delete(id));
         this.#closing.set(id, closing);
         return closing;
