@@ -163,7 +163,10 @@ function parseTogether(lines: readonly string[]): unknown[] | undefined {
   const isPlain = (line: string): boolean =>
     line.charCodeAt(0) === OPEN_BRACE && line.length <= MAX_DEPTH * 2;
   if (lines.length < MIN_LINES_TOGETHER || !lines.every(isPlain)) return undefined;
-  const messages = parse(`[${lines.join(",\n")}]`) as unknown[] | undefined;
+  const text = `[${lines.join(",\n")}]`;
+  // A line that leaves an array open and one with two values would cancel out in the count.
+  if (text.includes("[", 1) && /\}[ \t\r]*,(?!\n)/.test(text)) return undefined;
+  const messages = parse(text) as unknown[] | undefined;
   return messages?.length === lines.length ? messages : undefined;
 }
 

@@ -154,6 +154,13 @@ describe("NdjsonDecoder", () => {
     }
   });
 
+  test("makes no message of broken lines that would be JSON together", () => {
+    const noise = ['{"id":1},{"id":2}', '{"a":[{}', "{}]}"];
+    const messages = [1, 2, 3, 4, 5, 6].map(note);
+    expect(decodeText(`${noise.join("\n")}\n${messages.map(encodeLine).join("")}`))
+      .toEqual({ messages, noise });
+  });
+
   test("finds a frame that is glued behind a torn one", () => {
     const torn = frame({ id: 1 }).slice(0, -3);
     expect(decodeText(`${torn}${frame(2)}\n`)).toEqual({ messages: [note(2)], noise: [torn] });
