@@ -50,9 +50,12 @@ export function testOf(schema: z.$ZodType): Test {
   if (def.type !== "object" || def.catchall) return (value) => !issuesOf(schema, value);
 
   const fields = Object.entries(def.shape).map(([name, field]) => {
-    const { def } = (field as z.$ZodTypes)._zod;
-    const optional = def.type === "optional";
-    return { name, optional, test: testOf(optional ? def.innerType : field) };
+    const { def, optin } = (field as z.$ZodTypes)._zod;
+    return {
+      name,
+      optional: !!optin,
+      test: testOf(def.type === "optional" ? def.innerType : field),
+    };
   });
   return (value) => {
     if (!isRecord(value)) return false;
