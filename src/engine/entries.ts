@@ -97,12 +97,12 @@ function buildSchemas() {
   const byType = new Map<unknown, s.Schema<unknown>>(
     Object.entries({ user, assistant, tool, compaction }),
   );
-  return { header, byType };
+  return { header, byType, stamp: s.object<{ at?: string }>({ at: s.maybeString() }) };
 }
 
 /** Checks what a store gave for a session that has entries. */
 export function readEntries(id: string, stored: readonly object[]): [Header, Entry[]] {
-  const { header, byType } = schemas ??= buildSchemas();
+  const { header, byType, stamp } = schemas ??= buildSchemas();
   const version = Object(stored[0]).version;
   if (typeof version === "number" && version !== FORMAT_VERSION) {
     const message = `The session "${id}" has format version ${version}, and this SDK reads ` +
@@ -111,7 +111,9 @@ export function readEntries(id: string, stored: readonly object[]): [Header, Ent
   }
   stored.forEach((entry, at) => {
     const schema = at === 0 ? header : byType.get(Object(entry).type);
-    const fault = schema ? s.findMismatch(schema, entry) : "its type is unknown";
+    const fault = schema
+      ? s.findMismatch(schema, entry) ?? s.findMismatch(stamp, entry)
+      : "its type is unknown";
     if (fault === undefined) return;
     const message = `The session "${id}" is damaged at entry ${at + 1}: ${fault}. ` +
       "It has been left as it is.";

@@ -37,6 +37,7 @@ test("a session of format version 1 opens whole, though it ends in the middle of
 test.each([
   [[{ ...HEADER, version: 2 }], /format version 2.*Upgrade/],
   [[HEADER, { type: "user", text: 1 }], /damaged at entry 2: text is not of type string/],
+  [[HEADER, { type: "user", text: "", at: 1 }], /damaged at entry 2: at is not of type string/],
   [[HEADER, { type: "song" }], /damaged at entry 2: its type is unknown/],
 ])("a session that cannot be read is reported and left (%#)", async (entries, message) => {
   const store = await storeWith(entries);
