@@ -21,4 +21,5 @@ runSteps({
   node: `${vitest.node} --coverage`,
   deno: vitest.deno,
   bun: vitest.bun,
+  soak: "node tools/soak.mjs --runs 150 --cases 500 --minutes 3",
 });
