@@ -45,6 +45,7 @@ export class Server {
   #batch: Batch | undefined;
   /** What uses the conversation or the disk just now: a turn, an attach or a batch's writing. */
   #work: Promise<unknown> | undefined;
+  #closed = false;
 
   constructor(connection: BackendConnection, session: SessionOptions, equipment: Equipment) {
     const { model, workspace, contextWindow } = equipment;
@@ -77,6 +78,7 @@ export class Server {
 
   async #shutDown(): Promise<void> {
     const conversation = this.#conversation;
+    this.#closed = true;
     this.#turn?.abort();
     await conversation.close(this.#work);
     if (this.#conversation !== conversation) await this.#conversation.close();
@@ -152,6 +154,8 @@ export class Server {
 
   /** Begins work that nothing else may overlap. It may say that it is over before it resolves. */
   #alone<T>(begin: (over: () => void) => Promise<T>): Promise<T> {
+    // Requests may still be read after the close, and nothing would stop their work or end its hold.
+    if (this.#closed) throw new RpcError(RpcCode.invalidRequest, "The connection has closed.");
     if (this.#work) throw new RpcError(RpcCode.invalidRequest, "The agent is already at work.");
     const over = (): void => {
       if (this.#work === work) this.#work = this.#turn = undefined;
