@@ -11,7 +11,7 @@ import { fail } from "./steps.mjs";
 
 const HEAP_CAP = "--max-old-space-size=256";
 const RUNTIMES = {
-  node: [process.execPath, "--expose-gc", HEAP_CAP, "--enable-source-maps"],
+  node: [process.execPath, "--expose-gc", HEAP_CAP],
   deno: [
     join(root, "node_modules", ".bin", "deno"),
     ...["run", "-A", "--no-config", `--v8-flags=--expose-gc,${HEAP_CAP}`],
@@ -42,8 +42,6 @@ await build({
   platform: "node",
   format: "esm",
   target: "node20",
-  sourcemap: "linked",
-  sourcesContent: false,
 }).catch(() => process.exit(1)); // esbuild has said why.
 chmodSync(join(folder, "child.mjs"), 0o755);
 mkdirSync(join(folder, "tmp"));
