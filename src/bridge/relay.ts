@@ -4,6 +4,7 @@ import { RpcError, type SdkError, toSdkError } from "../errors.ts";
 import { abortable, type Deferred, deferred, ignore, sleep } from "../internal/async.ts";
 import { isRecord } from "../internal/json.ts";
 import { PREFIX } from "../protocol/wire.ts";
+import { sourceOf } from "../rpc/framing.ts";
 import { failure, notification, RpcCode, success } from "../rpc/message.ts";
 import { Peer } from "../rpc/peer.ts";
 import type { Transport } from "../transport.ts";
@@ -19,6 +20,7 @@ const ACKNOWLEDGEMENTS: ReadonlyMap<string, string> = new Map([
   [`${PREFIX}directoryAccessRequest`, `${PREFIX}directoryAccessAcknowledged`],
 ]);
 
+const TEXT = `${PREFIX}messageUpdate`;
 const OPENS_A_TURN: readonly string[] = [`${PREFIX}prompt`, `${PREFIX}automode.start`];
 
 /** Writes an entry about one session. */
@@ -88,13 +90,30 @@ export class Relay {
     const connection = await transport.connect(session, signal, logger);
     channel.sendAlone(notification("isohand.opened", {}));
     return this.#peer = new Peer(connection, {
+      onBatch: (batch) => this.#passOnText(batch),
       onNotification: (method, params) => this.#onNotification(method, params),
       onError: (error) => channel.send(failure(null, error)),
     });
   }
 
+  /** Nearly all of a stream is text, which no rule is about. It goes on as it came. */
+  #passOnText(batch: readonly unknown[]): boolean {
+    const isText = (message: unknown): boolean =>
+      isRecord(message) && message.method === TEXT && message.id === undefined;
+    const lines = batch.every(isText) && sourceOf(batch);
+    if (!lines) return false;
+    this.#options.channel.sendLines(lines);
+    this.#holdBack();
+    return true;
+  }
+
   #onNotification(method: string, params: unknown): void {
-    const { channel, warden } = this.#options;
+    if (method !== TEXT) this.#observe(method, params);
+    this.#options.channel.send(notification(method, params));
+    this.#holdBack();
+  }
+
+  #observe(method: string, params: unknown): void {
     if (method === `${PREFIX}agentStart`) this.#ready.resolve();
     if (method === `${PREFIX}turnStart` || method === `${PREFIX}turnEnd`) {
       this.#inTurn = method === `${PREFIX}turnStart`;
@@ -104,10 +123,7 @@ export class Relay {
     // The CLI denies a request after 30 s unless it is acknowledged, and the client may be away.
     const acknowledge = ACKNOWLEDGEMENTS.get(method);
     if (acknowledge) this.#call(acknowledge, { requestId: Object(params).requestId }).catch(ignore);
-
-    warden.observe(method, params);
-    channel.send(notification(method, params));
-    this.#holdBack();
+    this.#options.warden.observe(method, params);
   }
 
   #holdBack(): void {

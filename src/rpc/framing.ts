@@ -19,6 +19,14 @@ export interface DecoderOptions {
   readonly onNoise?: ((text: string) => void) | undefined;
 }
 
+const sources = new WeakMap<readonly unknown[], readonly string[]>();
+
+/** The NDJSON that a batch was read from, if that is known, so that a relay need not write it anew. */
+export function sourceOf(batch: readonly unknown[]): string | undefined {
+  const lines = sources.get(batch);
+  return lines?.length === batch.length ? lines.join("\n") + "\n" : undefined;
+}
+
 /** One message as a line of NDJSON. */
 export function encodeLine(message: unknown): string {
   return JSON.stringify(message) + "\n";
@@ -70,8 +78,10 @@ export class NdjsonDecoder {
       lines[0] = this.#takeHeld(lines[0]!);
     }
     const messages = parseTogether(lines);
-    if (messages) { for (const message of messages) into.push(message); }
-    else for (const line of lines) this.#readLine(line, into);
+    if (messages) {
+      if (into.length === 0) sources.set(into, lines);
+      for (const message of messages) into.push(message);
+    } else for (const line of lines) this.#readLine(line, into);
     if (rest || this.#cut) this.#hold(rest, piece.length - 1 - piece.lastIndexOf(NEWLINE));
   }
 

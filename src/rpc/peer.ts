@@ -12,6 +12,8 @@ import { failure, notification, request, RpcCode, success, toRpcError } from "./
 
 /** What a peer does with what it is sent. Only `onRequest` may throw. */
 export interface PeerHandlers {
+  /** Sees each batch first. If it returns true, it has dealt with all of it. */
+  onBatch?(batch: readonly unknown[]): boolean;
   onNotification?(method: string, params: unknown): void;
   /** Returns the result, or throws an `RpcError`. Without it every method is unknown. */
   onRequest?(method: string, params: unknown): unknown;
@@ -149,6 +151,7 @@ export class Peer {
         while (this.#mustWait) await this.#woken();
         const { done, value: batch } = await reader.read();
         if (done) return this.#end(await this.#connection.closed);
+        if (this.#handlers.onBatch?.(batch)) continue;
         for (let at = 0; (at = this.#receiveFrom(batch, at)) < batch.length;) await this.#woken();
       }
     } catch (error) {

@@ -86,7 +86,9 @@ export class Inbox {
       this.#state = "failed";
       this.#onFailure(toSdkError(error, "protocol", "The CLI's output could not be read"));
     }
-    const kept = batch.map(this.#adapt).filter((message) => message !== undefined);
+    const adapted = batch.map(this.#adapt);
+    const isSame = adapted.every((message, at) => message === batch[at]);
+    const kept = isSame ? batch : adapted.filter((message) => message !== undefined);
     if (kept.length > 0) this.#controller.enqueue(kept);
   }
 }

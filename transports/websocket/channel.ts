@@ -82,8 +82,13 @@ export class Channel {
   }
 
   send(message: unknown): void {
+    this.sendLines(encodeLine(message));
+  }
+
+  /** Sends messages that are NDJSON already. */
+  sendLines(lines: string): void {
     if (this.#ending || this.#closed) return;
-    this.#outbox.add(encodeLine(message));
+    this.#outbox.add(lines);
     if (!this.#flushing) this.#flushSoon();
   }
 
