@@ -29,7 +29,7 @@ const env = Object.fromEntries(
   ),
 );
 const run = (cwd, file, ...args) =>
-  execFileSync(file, args, { cwd, env, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
+  execFileSync(file, args, { cwd, env, encoding: "utf8", stdio: "pipe" });
 
 try {
   const tarball = run(root, "npm", "pack", "--silent", "--pack-destination", scratch).trim();
