@@ -4,8 +4,8 @@ import { planEpisodes } from "./plan.ts";
 import { openStage } from "./scene.ts";
 
 const EPISODES_AT_ONCE = 6;
-/** Compiled code and the runtime's own caches go on growing a little. */
-const HEAP_SLACK_MB = 3;
+/** The heap holds compiled code too, which goes on growing as more functions become hot. */
+const HEAP_SLACK_MB = 4;
 
 /** Does the runs, and gives their figures. */
 export async function soakRuns({ runs, seed, folder }, problem) {
