@@ -1,11 +1,13 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
 import { entries, readJson, root } from "./entries.mjs";
 
 const { dependencies, peerDependencies } = readJson("package.json");
+const ROOT_ENTRY = "mod.ts";
 
-/** How esbuild makes the npm package. What users are not made to install is bundled in. */
-export const bundleOptions = {
+const common = {
   absWorkingDir: root,
-  entryPoints: entries.map(({ source, output }) => ({ in: source, out: output })),
   outdir: "dist",
   chunkNames: "chunks/[hash]",
   bundle: true,
@@ -15,4 +17,35 @@ export const bundleOptions = {
   target: "es2022",
   external: ["node:*", ...Object.keys({ ...dependencies, ...peerDependencies })],
   metafile: true,
+};
+
+/**
+ * A runtime takes about a millisecond to load a file, and esbuild makes one for each set of entries
+ * that share code. So every module outside the root entry is made to import all of it, as one file.
+ */
+const wholeCore = {
+  name: "whole-core",
+  async setup(bundler) {
+    const { metafile } = await build({ ...common, entryPoints: [ROOT_ENTRY], write: false });
+    const core = new Set([ROOT_ENTRY]);
+    for (const path of core) {
+      for (const { path: next, kind, external } of metafile.inputs[path].imports) {
+        if (kind === "import-statement" && !external) core.add(next);
+      }
+    }
+    const inCore = new Set([...core].map((path) => join(root, path)));
+    const line = `import ${JSON.stringify(root + ROOT_ENTRY)};`;
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      if (inCore.has(path)) return undefined;
+      return { contents: `${readFileSync(path, "utf8")}\n${line}`, loader: "ts" };
+    });
+  },
+};
+
+/** How esbuild makes the npm package. What users are not made to install is bundled in. */
+export const bundleOptions = {
+  ...common,
+  entryPoints: entries.map(({ source, output }) => ({ in: source, out: output })),
+  plugins: [wholeCore],
+  logOverride: { "ignored-bare-import": "silent" },
 };
