@@ -1,17 +1,15 @@
 import { LimitError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
 import { TextBuilder } from "../internal/text_builder.ts";
+import { MAX_DEPTH, parseInBulk, SHALLOW_LENGTH, tryParse } from "./bulk.ts";
 
 /** The default cap on one message: 64 MiB. */
 export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 
-/** Deeper values parse, but overflow the stack of whatever walks them next. */
-const MAX_DEPTH = 500;
 const NEWLINE = 0x0a;
 const OPEN_BRACE = 0x7b;
 /** Each try parses the rest of the line, so a bound on tries keeps the search linear. */
 const MAX_FRAME_TRIES = 8;
-const MIN_LINES_TOGETHER = 8;
 
 export interface DecoderOptions {
   readonly maxMessageBytes?: number | undefined;
@@ -19,12 +17,12 @@ export interface DecoderOptions {
   readonly onNoise?: ((text: string) => void) | undefined;
 }
 
-const sources = new WeakMap<readonly unknown[], readonly string[]>();
+const sources = new WeakMap<readonly unknown[], { lines: string; count: number }>();
 
 /** The NDJSON that a batch was read from, if that is known, so that a relay need not write it anew. */
 export function sourceOf(batch: readonly unknown[]): string | undefined {
-  const lines = sources.get(batch);
-  return lines?.length === batch.length ? lines.join("\n") + "\n" : undefined;
+  const source = sources.get(batch);
+  return source?.count === batch.length ? source.lines + "\n" : undefined;
 }
 
 /** One message as a line of NDJSON. */
@@ -70,18 +68,20 @@ export class NdjsonDecoder {
 
   #pushPiece(piece: Uint8Array, into: unknown[]): void {
     // Text is searched many times faster than bytes.
-    const lines = this.#decode(piece).split("\n");
-    const rest = lines.pop()!;
-    if (lines.length === 0) return this.#hold(rest, piece.length);
+    const text = this.#decode(piece);
+    if (!text.includes("\n")) return this.#hold(text, piece.length);
+    const end = text.lastIndexOf("\n");
+    let lines = text.slice(0, end);
     if (this.#heldBytes > 0) {
       this.#count(piece.indexOf(NEWLINE));
-      lines[0] = this.#takeHeld(lines[0]!);
+      lines = this.#takeHeld(lines);
     }
-    const messages = parseTogether(lines);
+    const messages = parseInBulk(lines);
     if (messages) {
-      if (into.length === 0) sources.set(into, lines);
+      if (into.length === 0) sources.set(into, { lines, count: messages.length });
       for (const message of messages) into.push(message);
-    } else for (const line of lines) this.#readLine(line, into);
+    } else for (const line of lines.split("\n")) this.#readLine(line, into);
+    const rest = text.slice(end + 1);
     if (rest || this.#cut) this.#hold(rest, piece.length - 1 - piece.lastIndexOf(NEWLINE));
   }
 
@@ -118,9 +118,9 @@ export class NdjsonDecoder {
   }
 
   #readLine(line: string, into: unknown[]): void {
-    const message = (line.charCodeAt(0) === OPEN_BRACE && parse(line)) || this.#salvage(line);
+    const message = (line.charCodeAt(0) === OPEN_BRACE && tryParse(line)) || this.#salvage(line);
     if (!message) return;
-    if (line.length > MAX_DEPTH * 2 && isDeeperThan(message, MAX_DEPTH)) {
+    if (line.length > SHALLOW_LENGTH && isDeeperThan(message, MAX_DEPTH)) {
       throw new LimitError("The nesting of a message", "maxDepth", MAX_DEPTH);
     }
     into.push(message);
@@ -132,7 +132,7 @@ export class NdjsonDecoder {
     for (let tries = 0; tries < MAX_FRAME_TRIES; tries++) {
       const at = frameStart.exec(line)?.index;
       if (at === undefined) break;
-      const message = parse(line.slice(at));
+      const message = tryParse(line.slice(at));
       if (isFrame(message)) {
         this.#noise(line.slice(0, at));
         return message;
@@ -155,29 +155,6 @@ function safeEnd(bytes: Uint8Array): number {
     if (bytes[at]! >= 0xc0) return at;
   }
   return bytes.length;
-}
-
-function parse(text: string): object | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-/**
- * Many short lines parse faster as one array. Gives nothing unless each was one object; the line
- * ends stay in, so that no string can run from one line into the next.
- */
-function parseTogether(lines: readonly string[]): unknown[] | undefined {
-  const isPlain = (line: string): boolean =>
-    line.charCodeAt(0) === OPEN_BRACE && line.length <= MAX_DEPTH * 2;
-  if (lines.length < MIN_LINES_TOGETHER || !lines.every(isPlain)) return undefined;
-  const text = `[${lines.join(",\n")}]`;
-  // A line that leaves an array open and one with two values would cancel out in the count.
-  if (text.includes("[", 1) && /\}[ \t\r]*,(?!\n)/.test(text)) return undefined;
-  const messages = parse(text) as unknown[] | undefined;
-  return messages?.length === lines.length ? messages : undefined;
 }
 
 /** Tells a message from the JSON at the end of a log line, or inside a torn message. */

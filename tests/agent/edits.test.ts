@@ -12,7 +12,12 @@ describe("applied edits", () => {
     const { agent, cli } = await onFake([append("one\n"), append("two\n"), "Done."], unasked);
     const { changes } = await agent.run("Go");
     expect(cli.files.get("log")).toBe("one\ntwo\n");
-    expect(changes.files).toEqual([{ id: "log", filePath: "log", changeType: "create", staged: false }]);
+    expect(changes.files).toEqual([{
+      id: "log",
+      filePath: "log",
+      changeType: "create",
+      staged: false,
+    }]);
     await changes.accept();
     await expect(changes.accept([])).rejects.toThrow(/already on disk/);
   });

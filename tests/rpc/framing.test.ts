@@ -161,6 +161,24 @@ describe("NdjsonDecoder", () => {
       .toEqual({ messages, noise });
   });
 
+  test.each([
+    ["a request", '{"jsonrpc":"2.0","method":"note","params":{},"id":1}'],
+    ["another method", '{"jsonrpc":"2.0","method":"other","params":{}}'],
+    ["params that are no object", frame(7)],
+    ["nothing else", frame({ text: '}\n{"jsonrpc":"2.0","method":"note","params":' })],
+  ])("reads a run of one method that has %s in it", (_, odd) => {
+    const lines = Array.from({ length: 20 }, (_, n) => n === 9 ? odd : frame({ n }));
+    const messages = lines.map((line) => JSON.parse(line));
+    expect(decodeText(lines.join("\n") + "\n")).toEqual({ messages, noise: [] });
+  });
+
+  test("makes no message of one that spans two lines in a run of one method", () => {
+    const noise = ['{"jsonrpc":"2.0","method":"note","params":{"n":', "1}}"];
+    const messages = Array.from({ length: 10 }, (_, n) => note({ n }));
+    expect(decodeText(`${messages.map(encodeLine).join("")}${noise.join("\n")}\n`))
+      .toEqual({ messages, noise });
+  });
+
   test("finds a frame that is glued behind a torn one", () => {
     const torn = frame({ id: 1 }).slice(0, -3);
     expect(decodeText(`${torn}${frame(2)}\n`)).toEqual({ messages: [note(2)], noise: [torn] });

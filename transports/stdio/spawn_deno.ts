@@ -57,12 +57,12 @@ export function denoSpawner(): Spawner {
 function adapt(child: DenoChild): Child {
   const encoder = new TextEncoder();
   const stdin = child.stdin.getWriter();
-  const stdout = child.stdout.getReader();
-  const stderr = child.stderr.getReader();
+  const stdout = child.stdout.getReader({ mode: "byob" });
+  const stderr = child.stderr.getReader({ mode: "byob" });
   return {
     pid: child.pid,
-    stdout: chunksOf(stdout),
-    stderr: chunksOf(stderr),
+    stdout: chunksOf(stdout, 64 * 1024),
+    stderr: chunksOf(stderr, 8 * 1024),
     // Deno makes up a code for a process that a signal ended.
     exited: child.status.then(({ code, signal }) => ({
       exitCode: signal ? undefined : code,
@@ -86,9 +86,16 @@ function adapt(child: DenoChild): Child {
   };
 }
 
-/** A pipe that breaks just ends: how the process exited tells more. */
-function chunksOf(reader: ReadableStreamDefaultReader<Uint8Array>): AsyncIterable<Uint8Array> {
-  const end = () => ({ done: true, value: undefined }) as const;
-  const next = () => reader.read().catch(end) as Promise<IteratorResult<Uint8Array>>;
+/** Reads into one buffer, where Deno would make a new one each time. */
+function chunksOf(reader: ReadableStreamBYOBReader, size: number): AsyncIterable<Uint8Array> {
+  type Next = IteratorResult<Uint8Array<ArrayBuffer>>;
+  let buffer = new ArrayBuffer(size);
+  const keep = (read: Next): Next => {
+    if (!read.done) buffer = read.value.buffer;
+    return read;
+  };
+  // A pipe that breaks just ends: how the process exited tells more.
+  const end = (): Next => ({ done: true, value: undefined });
+  const next = () => (reader.read(new Uint8Array(buffer)) as Promise<Next>).then(keep, end);
   return { [Symbol.asyncIterator]: () => ({ next }) };
 }

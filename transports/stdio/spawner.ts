@@ -21,7 +21,10 @@ export interface Exit {
 /** A running process with three pipes. */
 export interface Child {
   readonly pid: number;
-  /** Read on demand. Ends, and never throws, when the pipe closes, breaks or is released. */
+  /**
+   * Read on demand. A chunk lasts only until the next is asked for. Ends, and never throws, when
+   * the pipe closes, breaks or is released.
+   */
   readonly stdout: AsyncIterable<Uint8Array>;
   readonly stderr: AsyncIterable<Uint8Array>;
   /** Resolves when the process has gone, even if another still holds its pipes. */

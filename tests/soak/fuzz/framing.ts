@@ -63,6 +63,14 @@ const plainLine = fc.oneof(
   { weight: 6, arbitrary: fc.oneof(frame, texts("{}", '{"a":[{},{}]}', "{}\r")) },
   { weight: 1, arbitrary: accomplice },
 );
+/** Notifications of one method, whose shared envelope is parsed once. */
+const HEAD = '{"jsonrpc":"2.0","method":"m","params":';
+const streamLine = fc.oneof(
+  { weight: 20, arbitrary: around(HEAD, frame, "}") },
+  around(HEAD, fc.oneof(plainLine, texts('{},"id":1', '{"a":\n1}', "1", "{")), "}"),
+  around(HEAD, frame, "}\r"),
+  plainLine,
+);
 const scrap = fc.oneof(
   frame,
   characters,
@@ -71,7 +79,11 @@ const scrap = fc.oneof(
 );
 
 export const framing = fc.property(
-  fc.oneof(joined(around("", plainLine, "\n"), 20), joined(scrap, 30)),
+  fc.oneof(
+    joined(around("", plainLine, "\n"), 20),
+    joined(around("", streamLine, "\n"), 16),
+    joined(scrap, 30),
+  ),
   fc.oneof(
     fc.constant([Infinity]),
     fc.array(fc.oneof(fc.integer({ min: 1, max: 5 }), fc.integer({ min: 1, max: 600 })), {
