@@ -16,16 +16,17 @@ export function splitter(onMessage) {
 }
 
 /** Starts the fixture in the runtime's own way, and passes on its output as text. */
-export function startFixture({ cliPath }, onText) {
+export function startFixture({ cliPath, launch }, onText) {
   if (!onDeno) {
-    const child = spawn(cliPath);
+    const child = spawn(cliPath, launch);
     child.stdout.setEncoding("utf8").on("data", onText);
     return {
       write: (text) => child.stdin.write(text),
       close: () => (child.stdin.end(), once(child, "close")),
     };
   }
-  const child = new Deno.Command(cliPath, { stdin: "piped", stdout: "piped" }).spawn();
+  const child = new Deno.Command(cliPath, { stdin: "piped", stdout: "piped", ...launch })
+    .spawn();
   const [writer, encoder, decoder] = [
     child.stdin.getWriter(),
     new TextEncoder(),

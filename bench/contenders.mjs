@@ -34,14 +34,25 @@ function counting(connect) {
   };
 }
 
+const whenReady = (client) => client.ready.then(() => client);
+
 export const contenders = {
-  async floor(fixture) {
-    const client = bareClient((onText) => startFixture(fixture, onText));
-    await client.ready;
-    return client;
-  },
+  floor: (fixture) => whenReady(bareClient((onText) => startFixture(fixture, onText))),
 
   "@isohand/sdk": (fixture) => sdkClient(stdio(fixture)),
+
+  // What the seam between client and transport costs, with nothing behind it.
+  "two Web Streams": (fixture) =>
+    whenReady(bareClient((onText) => {
+      let inbox;
+      const readable = new ReadableStream({ start: (controller) => void (inbox = controller) });
+      const pipe = startFixture(fixture, (text) => inbox.enqueue(text));
+      const writer = new WritableStream({ write: (text) => void pipe.write(text) }).getWriter();
+      (async () => {
+        for await (const text of readable) onText(text);
+      })();
+      return { write: (text) => writer.write(text), close: pipe.close };
+    })),
 
   // It has no framing, so it gets the floor's.
   async "json-rpc-2.0"(fixture) {

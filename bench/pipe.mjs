@@ -26,7 +26,7 @@ for (const name of Object.keys(contenders)) {
   for (const [measure, target, work] of MEASURES) {
     const times = await interleave(
       { floor: () => time(() => work(floor)), own: () => time(() => work(client)) },
-      rivals ? { warmUps: 1, rounds: 3 } : { rounds: 21 },
+      rivals ? { warmUps: 1, rounds: 5 } : { rounds: 21 },
     );
     const share = shareOf(times.floor, times.own);
     const figure = `${share.toFixed(2)} (floor ${median(times.floor).toFixed(0)} ms)`;

@@ -21,7 +21,11 @@ const timed = (make, work) => async () => {
   return ms;
 };
 const sdk = () => new Client({ transport: stdio(fixture) });
-const bare = () => bareClient((onText) => startFixture(fixture, onText));
+const bare = (launch) =>
+  timed(
+    () => bareClient((onText) => startFixture({ ...fixture, launch }, onText)),
+    (client) => client.ready.then(client.getState),
+  );
 
 const samples = {
   ...await interleave({
@@ -30,12 +34,13 @@ const samples = {
   ...await interleave({
     sdkStartReturnMs: timed(sdk, (client) => client.start()),
     fixtureSpawnToFirstRpcMs: timed(sdk, (client) => client.start().then(() => client.getState())),
-    bare: timed(bare, (client) => client.ready.then(client.getState)),
+    bare: bare(),
+    detached: bare({ detached: true }),
   }, SAMPLING),
 };
 
 const round = (ms) => Number(ms.toFixed(3));
-const { bare: floor, ...measured } = samples;
+const { bare: floor, detached, ...measured } = samples;
 const metrics = Object.fromEntries(
   Object.entries(measured).map(([name, times]) => [name, {
     samples: times.length,
@@ -54,6 +59,8 @@ if (process.argv.includes("--table")) {
     const ratio = p95Ms / percentile(floor, 0.95);
     const times = `${ratio.toFixed(2)} (medians ${(medianMs / median(floor)).toFixed(2)})`;
     report("  times a bare spawn and getState", times, `at most ${MAX_RATIO}`, ratio <= MAX_RATIO);
+    const beside = p95Ms / percentile(detached, 0.95);
+    report("  times the same in a session of its own", beside.toFixed(2));
   }
 } else {
   const passed = Object.values(metrics).every((metric) => metric.passed);
