@@ -309,10 +309,20 @@ export function toEvent(method: string, params: unknown): AgentEvent {
   if (method !== lastMethod) lastEntry = BY_WIRE_NAME.get(lastMethod = method);
   const entry = lastEntry;
   if (entry && isRecord(params)) {
+    const text = entry.type === "message_update" && plainText(params);
+    if (text) return text;
     const event = { type: entry.type, ...params };
     event.type = entry.type;
     if (entry.implied) Object.assign(event, entry.implied(params));
     if ((entry.test ??= s.testOf(entry.build()))(event)) return deepFreeze(event) as AgentEvent;
   }
   return deepFreeze({ type: "unknown_notification", method, params });
+}
+
+/** Nearly every event has just this shape, which a literal builds in half the time of a copy. */
+function plainText(params: Record<string, unknown>): AgentEvent | undefined {
+  const { messageId, delta, timestamp } = params;
+  const isPlain = typeof messageId === "string" && typeof delta === "string" &&
+    typeof timestamp === "string" && Object.keys(params).length === 3;
+  if (isPlain) return Object.freeze({ type: "message_update", messageId, delta, timestamp });
 }

@@ -126,6 +126,16 @@ describe("events", () => {
     expect(() => event.args.deep.push(2)).toThrow(TypeError);
   });
 
+  test.each([{}, { thought: "Hm" }, { extra: [1] }])(
+    "text with %j is whole and frozen",
+    async (more) => {
+      const params = { messageId: "m", delta: "Hi", timestamp: "2026-01-01T00:00:00Z", ...more };
+      const event = await eventFor("messageUpdate", params);
+      expect(event).toEqual({ type: "message_update", ...params });
+      expect(Object.isFrozen(event)).toBe(true);
+    },
+  );
+
   test("tool output that is streamed has a type", async () => {
     const params = { toolId: "1", output: "line", stream: "stdout" };
     expect(await eventFor("toolUpdate", params)).toEqual({ type: "tool_update", ...params });
@@ -138,6 +148,7 @@ describe("events", () => {
     ["hook.stop", [1, 2]],
     ["messageUpdate", null],
     ["messageUpdate", "text"],
+    ["messageUpdate", { messageId: "m", delta: 7, timestamp: "" }],
   ])("%s with %j is unknown, with its params untouched", async (name, params) => {
     expect(await eventFor(name, params)).toEqual({
       type: "unknown_notification",
