@@ -34,16 +34,22 @@ const onPipe = (prompt, turns) =>
 const store = fileStore(join(fixture.cwd, "sessions"));
 const transport = memory(engine({ model: scriptedModel([]), store }));
 
-async function resume(messages) {
-  const sessionId = `of-${messages}`;
+const stored = new Set();
+
+/** Apart from `resume`, or the writer's entries would count as memory held before it. */
+async function write(sessionId, messages) {
   const writer = await store.open(sessionId);
-  if (writer.entries.length === 0) {
-    await writer.append({ type: "session", version: 1, createdAt: "", workspace: "", model: "m" });
-    for (let n = 0; n < messages; n++) {
-      await writer.append({ type: "user", text: `${n} `.repeat(200) });
-    }
+  await writer.append({ type: "session", version: 1, createdAt: "", workspace: "", model: "m" });
+  for (let n = 0; n < messages; n++) {
+    await writer.append({ type: "user", text: `${n}`.padEnd(1000, " word") });
   }
   await writer.close();
+  stored.add(sessionId);
+}
+
+async function resume(messages) {
+  const sessionId = `of-${messages}`;
+  if (!stored.has(sessionId)) await write(sessionId, messages);
   return cost(async () => ({ agent: await Agent.create({ transport, sessionId }) }));
 }
 
