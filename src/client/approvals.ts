@@ -2,7 +2,7 @@ import { ConfigError, messageOf, SdkError, toSdkError, UnsupportedError } from "
 import { ignore } from "../internal/async.ts";
 import { isRecord } from "../internal/json.ts";
 import type { AgentEvent } from "../protocol/events.ts";
-import type { Params } from "../protocol/method_table.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { CallOptions } from "../rpc/peer.ts";
 import { CallMatcher } from "./call_matcher.ts";
 import type { Link } from "./link.ts";

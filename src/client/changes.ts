@@ -1,6 +1,6 @@
 import { ConfigError, SdkError } from "../errors.ts";
 import { aString, checkValue, listOf } from "../internal/options.ts";
-import type { Params, Result } from "../protocol/method_table.ts";
+import type { Params, Result } from "../protocol/methods.ts";
 import type { FileChange } from "../protocol/records.ts";
 import type { Link } from "./link.ts";
 import type { Changes, Edit } from "./result.ts";

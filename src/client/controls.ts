@@ -1,6 +1,6 @@
 import { aCount, checkOptions, checkValue } from "../internal/options.ts";
 import type { ContextUsage, ModelInfo } from "../protocol/discovery_records.ts";
-import type { Method, Result } from "../protocol/method_table.ts";
+import type { Method, Result } from "../protocol/methods.ts";
 import type { Account, AgentState, Message } from "../protocol/records.ts";
 import { withoutFlags } from "./link.ts";
 import type { Changes } from "./result.ts";

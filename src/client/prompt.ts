@@ -9,7 +9,7 @@ import {
   oneOf,
   type Rules,
 } from "../internal/options.ts";
-import type { Params } from "../protocol/method_table.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { Image, PromptContext } from "../protocol/records.ts";
 import { ConfigError, LimitError } from "../errors.ts";
 import type { RunOptions } from "./options.ts";

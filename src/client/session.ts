@@ -9,7 +9,8 @@ import {
 import { abortable, deferred, ignore, startTimer } from "../internal/async.ts";
 import { checkOptions } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
-import { type Method, type Params, type Result, slowMsOf } from "../protocol/method_table.ts";
+import { slowMsOf } from "../protocol/method_table.ts";
+import type { Method, Params, Result } from "../protocol/methods.ts";
 import { SESSION_RULES, type SessionOptions } from "../session_options.ts";
 import type { Logger } from "../transport.ts";
 import { Approvals } from "./approvals.ts";

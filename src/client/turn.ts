@@ -7,7 +7,7 @@ import {
 } from "../errors.ts";
 import { deferred, ignore, settlesWithin, startTimer, type Timer } from "../internal/async.ts";
 import type { AgentEvent } from "../protocol/events.ts";
-import type { Params } from "../protocol/method_table.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { Step } from "../protocol/records.ts";
 import { Approvals } from "./approvals.ts";
 import type { AutomodeOutcome } from "./automode_outcome.ts";

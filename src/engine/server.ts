@@ -1,7 +1,7 @@
 import { RpcError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
 import { redactor } from "../internal/redact.ts";
-import type { Method, Params, Result } from "../protocol/method_table.ts";
+import type { Method, Params, Result } from "../protocol/methods.ts";
 import * as s from "../protocol/schema.ts";
 import { shortName } from "../protocol/wire.ts";
 import { RpcCode } from "../rpc/message.ts";

@@ -1,5 +1,5 @@
 import { messageOf } from "../errors.ts";
-import type { Params, Result } from "../protocol/method_table.ts";
+import type { Params, Result } from "../protocol/methods.ts";
 import type { FileChange } from "../protocol/records.ts";
 import type { Action, ActionContext } from "./engine_tool.ts";
 import type { Wire } from "./wire.ts";

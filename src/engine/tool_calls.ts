@@ -1,6 +1,6 @@
 import { messageOf } from "../errors.ts";
 import { abortable } from "../internal/async.ts";
-import type { Params } from "../protocol/method_table.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { Step } from "../protocol/records.ts";
 import { REFUSED_BY_CLIENT } from "../protocol/wire.ts";
 import { clip } from "./clip.ts";

@@ -1,5 +1,5 @@
 import { ConfigError } from "../errors.ts";
-import type { Params } from "../protocol/method_table.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { ToolArgs } from "../protocol/records.ts";
 import { resolveSchema } from "../schema/resolve.ts";
 import type { SessionOptions, ToolDeclaration } from "../session_options.ts";

@@ -1,5 +1,5 @@
 import { messageOf, SdkError } from "../errors.ts";
-import type { Params } from "../protocol/method_table.ts";
+import type { Params } from "../protocol/methods.ts";
 import { RpcCode } from "../rpc/message.ts";
 import { Dialogue, type DialogueHost } from "./dialogue.ts";
 import { proseOf, type UserEntry } from "./entries.ts";

@@ -1,15 +1,8 @@
 import type { McpServerSettings, RegistrySkill } from "./discovery_records.ts";
 import { mcpTool } from "./event_table.ts";
 import type { GoalTemplate } from "./goal_records.ts";
-import {
-  attached,
-  type CoreMethod,
-  type Method,
-  nothing,
-  type Result,
-  returns,
-  type Table,
-} from "./method_table.ts";
+import { attached, type CoreMethod, nothing, returns, type Table } from "./method_table.ts";
+import type { Method, Result } from "./methods.ts";
 import type { SessionSummary } from "./records.ts";
 import * as r from "./result_schemas.ts";
 import * as s from "./schema.ts";

@@ -1,12 +1,8 @@
 import { SdkError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
-import type { Methods } from "./methods.ts";
+import type { Method, Result } from "./methods.ts";
 import type { Account } from "./records.ts";
 import * as s from "./schema.ts";
-
-export type Method = keyof Methods;
-export type Params<M extends Method> = Methods[M]["params"];
-export type Result<M extends Method> = Methods[M]["result"];
 
 export type Table<M extends Method> = { readonly [K in M]: Entry<Result<K>> };
 

@@ -234,3 +234,7 @@ export interface Methods {
   /** Previews pruning, or with `yes` deletes, even what is pinned. */
   "autoresearch.prune": { params: { yes?: boolean } | undefined; result: PruneReport };
 }
+
+export type Method = keyof Methods;
+export type Params<M extends Method> = Methods[M]["params"];
+export type Result<M extends Method> = Methods[M]["result"];

@@ -1,7 +1,7 @@
 import { ignore } from "../../internal/async.ts";
 import { aCount, aName, either, oneOf, type Rule, type Rules } from "../../internal/options.ts";
 import type { Goal, GoalBudgets, GoalState, GoalTemplate } from "../../protocol/goal_records.ts";
-import type { Method, Params, Result } from "../../protocol/method_table.ts";
+import type { Method, Params, Result } from "../../protocol/methods.ts";
 import type { RequestOptions } from "../options.ts";
 import type { Session } from "../session.ts";
 import { bind, type Operation, type Operations } from "./operation.ts";

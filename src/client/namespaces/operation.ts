@@ -1,7 +1,8 @@
 import { UnsupportedError } from "../../errors.ts";
 import { abortable } from "../../internal/async.ts";
 import { checkOptions, checkValue, type Rule } from "../../internal/options.ts";
-import { type Method, type Params, type Result, slowMsOf } from "../../protocol/method_table.ts";
+import { slowMsOf } from "../../protocol/method_table.ts";
+import type { Method, Params, Result } from "../../protocol/methods.ts";
 import { asCall, type Link, withoutFlags } from "../link.ts";
 import { REQUEST_RULES, type RequestOptions } from "../options.ts";
 import type { Session } from "../session.ts";
