@@ -13,12 +13,30 @@ export type BatchResult<Input, T> = PromiseSettledResult<T> & {
 };
 
 /** Works through `inputs`, `width` at a time. Whichever way it ends, no work outlives it. */
-export async function* settleEach<Input, T>(
+export function settleEach<Input, T>(
   inputs: readonly Input[],
   work: (input: Input, signal: AbortSignal) => Promise<T>,
   width: number,
   signal: AbortSignal | undefined,
 ): AsyncIterableIterator<BatchResult<Input, T>> {
+  const leave = new AbortController();
+  const results = settle(inputs, work, width, signal, leave.signal);
+  const finish = results.return.bind(results);
+  // A generator's own `return()` waits behind a `next()` that is pending, and so for a job.
+  results.return = (value): ReturnType<typeof finish> => {
+    leave.abort();
+    return finish(value);
+  };
+  return results;
+}
+
+async function* settle<Input, T>(
+  inputs: readonly Input[],
+  work: (input: Input, signal: AbortSignal) => Promise<T>,
+  width: number,
+  signal: AbortSignal | undefined,
+  left: AbortSignal,
+): AsyncGenerator<BatchResult<Input, T>, void> {
   signal?.throwIfAborted();
   const total = inputs.length;
   const todo = inputs.entries();
@@ -41,9 +59,10 @@ export async function* settleEach<Input, T>(
     news?.resolve();
   };
   const release = onAbort(signal, stop);
+  onAbort(left, stop);
 
   try {
-    while (done < total || finished.length > 0) {
+    while (!left.aborted && (done < total || finished.length > 0)) {
       if (finished.length === 0) {
         signal?.throwIfAborted();
         await (news = deferred()).promise;

@@ -131,10 +131,12 @@ export class Reserve {
     this.#handOut();
   }
 
-  /** A job that no other start can serve gets the cause, rather than waiting for ever. */
+  /** A job that no other start is likely to serve gets the cause, rather than waiting for ever. */
   #onFailedStart(error: unknown): void {
     if (this.#closed) return;
-    if (this.#demand > this.#starting.size) this.#nextTaker().reject(error);
+    // Each failure is replaced at once while a job waits, so some are always starting.
+    const likely = this.#setbacks < this.#size ? this.#starting.size : 0;
+    if (this.#demand > likely) this.#nextTaker().reject(error);
     this.#setBack(`An agent of the pool did not start: ${messageOf(error)}`);
   }
 
