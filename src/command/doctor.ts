@@ -90,7 +90,9 @@ function topicOf(error: unknown): string {
 /** Asks for the list of models, which tries the address and the key and costs nothing. */
 async function endpoint(baseUrl: string, model: string, context: Context): Promise<Finding> {
   const key = context.io.env.OPENAI_API_KEY?.trim();
-  const response = await fetch(`${baseUrl.replace(/\/+$/, "")}/models`, {
+  const url = new URL(baseUrl);
+  url.pathname = url.pathname.replace(/\/*$/, "/models");
+  const response = await fetch(url, {
     headers: key ? { authorization: `Bearer ${key}` } : {},
     signal: AbortSignal.any([context.signal, AbortSignal.timeout(PATIENCE_MS)]),
   }).catch(() => undefined);

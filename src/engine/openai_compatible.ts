@@ -4,7 +4,7 @@ import { apiKeys } from "./model.ts";
 
 /** Where an OpenAI-style server is. */
 export interface OpenAICompatibleOptions {
-  /** The address up to `/chat/completions`, such as `http://localhost:11434/v1`. */
+  /** The address up to `/chat/completions`, such as `http://localhost:11434/v1`. A query is kept. */
   readonly baseUrl: string;
   /** Sent as a bearer token. It is never read from the environment. */
   readonly apiKey?: string | undefined;
@@ -29,23 +29,22 @@ export interface OpenAICompatibleOptions {
  */
 export function openaiCompatible(options: OpenAICompatibleOptions): ModelFactory {
   checkOptions("openaiCompatible()", options, {
-    baseUrl: [
-      "an http or https URL",
-      (url) => typeof url === "string" && /^https?:\/\//i.test(url) && URL.canParse(url),
-    ],
+    baseUrl: ["an http or https URL, without a login", isEndpoint],
     // A runtime that refuses a header quotes it in its error.
     apiKey: ["a key, on one line", (key) => typeof key === "string" && /^[ -~]*$/.test(key.trim())],
     model: aName,
     headers: recordOf(aString),
   }, ["baseUrl", "model"]);
   const { baseUrl, model: fallback, headers = {} } = options;
+  const { origin, pathname, searchParams } = new URL(baseUrl);
   const apiKey = options.apiKey?.trim();
 
   return async (id = fallback) => {
     const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
     const model = createOpenAICompatible({
       name: "openaiCompatible",
-      baseURL: baseUrl,
+      baseURL: origin + pathname,
+      queryParams: Object.fromEntries(searchParams),
       includeUsage: true,
       headers,
       ...(apiKey && { apiKey }),
@@ -53,4 +52,8 @@ export function openaiCompatible(options: OpenAICompatibleOptions): ModelFactory
     if (apiKey) apiKeys.set(model, apiKey);
     return model;
   };
+}
+
+function isEndpoint(url: unknown): boolean {
+  return typeof url === "string" && /^https?:\/\/[^@/?#]+([/?#]|$)/i.test(url) && URL.canParse(url);
 }

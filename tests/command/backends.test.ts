@@ -96,13 +96,13 @@ describe("isohand doctor", () => {
     await once(server.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => void server.close());
     const here = machine();
-    const OPENAI_BASE_URL = `http://127.0.0.1:${server.address().port}/v1/`;
+    const OPENAI_BASE_URL = `http://127.0.0.1:${server.address().port}/v1/?api-version=1`;
     Object.assign(here.env, { OPENAI_BASE_URL, OPENAI_API_KEY: "k", OPENAI_MODEL: "m1" });
     expect(await call(["doctor"], here)).toMatchObject({
       code,
       out: expect.stringMatching(finding),
     });
-    expect(asked).toEqual([["/v1/models", "Bearer k"]]);
+    expect(asked).toEqual([["/v1/models?api-version=1", "Bearer k"]]);
   });
 
   test("notices an endpoint that is down", async () => {

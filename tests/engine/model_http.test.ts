@@ -115,3 +115,18 @@ test("a server that hangs up without answering is a failure of the network", asy
   const { agent } = await onServer((response) => response.destroy());
   expect(await rejection(agent.run("Go"))).toMatchObject({ kind: "network" });
 });
+
+test.each([["", ""], ["/", ""], ["?api-version=1#part", "?api-version=1"]])(
+  "an address that ends in %j is asked at the right path",
+  async (ending, query) => {
+    const { baseUrl, requests } = await httpModel(OK);
+    const { agent } = await onEngine(openaiCompatible({ baseUrl: baseUrl + ending, model: "m" }));
+    await agent.run("Go");
+    expect(requests.map(({ url }) => url)).toEqual([`/v1/chat/completions${query}`]);
+  },
+);
+
+test("an address with a login is refused, as fetch would", () => {
+  expect(() => openaiCompatible({ baseUrl: "http://me:secret@127.0.0.1/v1", model: "m" }))
+    .toThrow("without a login");
+});
