@@ -16,7 +16,7 @@ export type Backend =
   & { readonly transport: Transport; readonly label: string }
   & (
     | { readonly kind: "cli"; readonly path: string }
-    | { readonly kind: "engine"; readonly baseUrl: string }
+    | { readonly kind: "engine"; readonly baseUrl: string; readonly isStored: boolean }
     | { readonly kind: "bridge" }
   );
 
@@ -83,7 +83,7 @@ async function onEngine(args: Arguments, { env, cwd }: Io): Promise<Backend> {
     store: folder ? fileStore(folder) : undefined,
   }));
   const label = `the built-in engine with ${withoutQuery(baseUrl)}`;
-  return { kind: "engine", baseUrl, transport, label };
+  return { kind: "engine", baseUrl, isStored: folder !== undefined, transport, label };
 }
 
 /** Where a workspace's conversations are kept. Never inside it, where the agent could edit them. */

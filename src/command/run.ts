@@ -74,9 +74,10 @@ function summarise({ changes, denied, usage }: RunResult, { err }: Context): voi
   if (usage) err.line(["dim", `${usage.totalTokens.toLocaleString("en")} tokens`]);
 }
 
-function whyNotDone({ status, stopReason, error }: RunResult, { kind }: Backend): string {
+function whyNotDone({ status, stopReason, error }: RunResult, backend: Backend): string {
   if (status === "stopped") {
-    return `The run stopped before it was done (${stopReason}). Go on with --continue.`;
+    const remedy = backend.kind !== "engine" || backend.isStored ? " Go on with --continue." : "";
+    return `The run stopped before it was done (${stopReason}).${remedy}`;
   }
   if (!error) return "The run was aborted.";
   const remedies: Partial<Record<string, string>> = {
@@ -84,6 +85,6 @@ function whyNotDone({ status, stopReason, error }: RunResult, { kind }: Backend)
     model: "Check --model, or OPENAI_MODEL.",
     network: "Check OPENAI_BASE_URL.",
   };
-  const remedy = kind === "engine" && remedies[error.kind];
+  const remedy = backend.kind === "engine" && remedies[error.kind];
   return `The run failed: ${error.message}${remedy ? `\n${remedy}` : ""}`;
 }

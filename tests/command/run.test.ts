@@ -97,12 +97,16 @@ describe("isohand run", () => {
     expect(err).toMatch(/The run failed: .*Bad key.*Check OPENAI_API_KEY/s);
   });
 
-  test("a run that stops at the step limit exits 1", async () => {
-    const reads = Array.from({ length: 100 }, () => calls("read_file", { path: "a.txt" }));
-    const { code, err } = await call(["run", "x"], await withModel(...reads));
-    expect(code).toBe(1);
-    expect(err).toContain("stopped before it was done (max_steps)");
-  });
+  test.each([["cwd", " Go on with --continue."], ["home", ""]])(
+    "a run that stops at the step limit in %s exits 1",
+    async (folder, remedy) => {
+      const reads = Array.from({ length: 100 }, () => calls("read_file", { path: "a.txt" }));
+      const here = await withModel(...reads);
+      const { code, err } = await call(["run", "x"], { ...here, cwd: here[folder] });
+      expect(code).toBe(1);
+      expect(err).toContain(`stopped before it was done (max_steps).${remedy}\n`);
+    },
+  );
 
   test("shows the two ends of a command's long output", async () => {
     const count = "i=0; while [ $i -lt 50 ]; do i=$((i+1)); echo n$i; done; exit 3";
