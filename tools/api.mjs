@@ -3,11 +3,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import process from "node:process";
 import { createPatch } from "diff";
 import ts from "typescript";
-import { entries, root } from "./entries.mjs";
+import { libraries, root } from "./entries.mjs";
 import { fail } from "./steps.mjs";
 
 const SNAPSHOT = `${root}tools/api.txt`;
-const libraries = entries.filter(({ isBin }) => !isBin);
 const fileOf = ({ output }) => `${root}dist/${output}.d.ts`;
 const program = ts.createProgram(libraries.map(fileOf), {
   module: ts.ModuleKind.NodeNext,

@@ -4,7 +4,7 @@ import { dirname, posix } from "node:path";
 import { build } from "esbuild";
 import ts from "typescript";
 import { bundleOptions } from "./bundle.mjs";
-import { entries, readJson, root } from "./entries.mjs";
+import { libraries, readJson, root } from "./entries.mjs";
 import { specifiersIn } from "./imports.mjs";
 
 /** The declarations use `Symbol.asyncDispose`, which a user's `lib` may lack. */
@@ -22,7 +22,7 @@ function write(path, text) {
 
 /** Writes only what the entries' types reach, which leaves out the schemas and so zod. */
 function writeDeclarations() {
-  const program = ts.createProgram(entries.map(({ source }) => root + source), {
+  const program = ts.createProgram(libraries.map(({ source }) => root + source), {
     target: ts.ScriptTarget.ESNext,
     module: ts.ModuleKind.NodeNext,
     strict: true,
@@ -46,7 +46,7 @@ function writeDeclarations() {
     write(`types/${source.replace(/\.ts$/, ".d.ts")}`, text);
   }
 
-  for (const { source, output } of entries) {
+  for (const { source, output } of libraries) {
     writeFrom(source);
     const target = posix.relative(posix.dirname(output), `types/${source.replace(/\.ts$/, ".js")}`);
     write(`${output}.d.ts`, `${PREAMBLE}export * from "./${target}";\n`);

@@ -5,10 +5,9 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import ts from "typescript";
-import { entries, readJson, root } from "./entries.mjs";
+import { libraries, readJson, root } from "./entries.mjs";
 
 const manifest = readJson("package.json");
-const libraries = entries.filter(({ isBin }) => !isBin);
 const project = mkdtempSync(join(tmpdir(), "isohand-install-"));
 
 try {

@@ -22,8 +22,11 @@ export const entries = Object.entries(exports).map(([subpath, path]) => {
   return { subpath, specifier: name + subpath.slice(1), source: path.slice(2), output, isBin };
 });
 
-/** What `exports` in package.json has to be. */
-export const npmExports = Object.fromEntries(entries.map(({ subpath, output }) => [
+/** The entries that can be imported. */
+export const libraries = entries.filter(({ isBin }) => !isBin);
+
+/** What `exports` in package.json has to be. Only JSR needs a program among them. */
+export const npmExports = Object.fromEntries(libraries.map(({ subpath, output }) => [
   subpath,
   { types: `./dist/${output}.d.ts`, default: `./dist/${output}.js` },
 ]));

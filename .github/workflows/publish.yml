@@ -23,7 +23,10 @@ jobs:
       # Apart, so that a registry that fails can be tried again alone.
       fail-fast: false
       matrix:
-        command: ["npm publish --access public", "npx deno publish"]
+        command:
+          # npm's provenance has to match the package's repository.
+          - npm pkg set repository.url="git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git" && npm publish --access public
+          - npx deno publish
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5

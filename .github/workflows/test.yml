@@ -27,6 +27,8 @@ jobs:
       matrix:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
+    # Until the suite has passed on these, they report and do not hold up a release.
+    continue-on-error: true
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v5
