@@ -1,9 +1,15 @@
+import { LimitError } from "../errors.ts";
 import { type Deferred, deferred } from "../internal/async.ts";
 import { Ring } from "../internal/ring.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 
 /** How many events a consumer may fall behind. */
 export const CAPACITY = 1024;
+
+/** For a consumer that needs the whole of a run, and joined after its first events had gone. */
+export function missedStart(joined: string): LimitError {
+  return new LimitError(`The run's history before ${joined}`, "maxHistoryEvents", CAPACITY);
+}
 
 type Next = IteratorResult<AgentEvent, undefined>;
 const DONE: Next = Object.freeze({ done: true, value: undefined });

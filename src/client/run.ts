@@ -1,7 +1,7 @@
-import { LimitError } from "../errors.ts";
 import { ignore } from "../internal/async.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import { answerText } from "./answer_text.ts";
+import { missedStart } from "./event_queue.ts";
 import type { Job } from "./job.ts";
 import type { Decision } from "./options.ts";
 import { AgentRunError, type RunResult } from "./result.ts";
@@ -59,7 +59,7 @@ export class Run implements AsyncIterable<AgentEvent> {
     const textOf = answerText();
     const pick = (event: AgentEvent): string | undefined => {
       if (event.type === "events_dropped") {
-        throw new LimitError("The text before textStream() was called", "the run's history", 1024);
+        throw missedStart("textStream() was called");
       }
       return textOf(event) || undefined;
     };

@@ -4,8 +4,9 @@
  * @module
  */
 
+import { missedStart } from "../client/event_queue.ts";
 import type { Run } from "../client/run.ts";
-import { LimitError, type SdkError } from "../errors.ts";
+import type { SdkError } from "../errors.ts";
 import { aFunction, checkOptions, checkValue, withMethods } from "../internal/options.ts";
 import { UiMessage } from "./ui_message.ts";
 
@@ -61,9 +62,7 @@ export function toUIMessageStreamResponse(
       }
       // Unlike `wait()`, this never rejects, and it does nothing to a run that has ended.
       const result = await run.abort();
-      const error = event
-        ? new LimitError("What came before the response was made", "the run's history", 1024)
-        : result.error;
+      const error = event ? missedStart("the response was made") : result.error;
       message.finish(result, error && String(onError(error)));
       return true;
     }

@@ -37,7 +37,7 @@ export async function download(
     let received = 0;
     while (reader) {
       if (Math.max(received, total ?? 0) > maxBytes) {
-        throw new LimitError(url, "the size of a download in bytes", maxBytes);
+        throw new LimitError(url, "maxDownloadBytes", maxBytes);
       }
       const { done, value } = await step(reader.read(), `The download of ${url} was cut short`);
       if (done) break;
