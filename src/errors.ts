@@ -7,6 +7,7 @@ export type ErrorKind =
   | "undecided_changes"
   | "expired"
   | "structured_output"
+  | "load_failed"
   // The link to the backend.
   | "startup"
   | "not_signed_in"

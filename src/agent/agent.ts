@@ -4,6 +4,8 @@ import type { AgentOptions, RunOptions } from "../client/options.ts";
 import type { RunResult } from "../client/result.ts";
 import type { Run } from "../client/run.ts";
 import { ignore } from "../internal/async.ts";
+import { onDemand } from "../internal/on_demand.ts";
+import { snapshot } from "../internal/options.ts";
 import type { AgentEvent } from "../protocol/events.ts";
 import type { Shaped } from "../schema/example.ts";
 import type { JsonSchema, StandardSchema } from "../schema/resolve.ts";
@@ -95,9 +97,10 @@ export class Agent extends Controls {
     prompt: string,
     options: JsonOptions & { schema: JsonSchema | readonly unknown[] },
   ): Promise<T>;
-  runJson(prompt: string, options: JsonSource): Promise<unknown> {
+  runJson(prompt: string, given: JsonSource): Promise<unknown> {
+    const options = snapshot(given);
     const session = sessionOf(this);
-    const loading = import("./run_json.ts");
+    const loading = onDemand(import("./run_json.ts"));
     const value = session.queue.keepPlace(loading, (it) => it.runJson(session, prompt, options));
     value.catch(ignore);
     return value;

@@ -33,11 +33,3 @@ export function checkJsonOptions(options: JsonSource): void {
     throw new ConfigError('runJson needs the option "schema" or "example", and not both.');
   }
 }
-
-/** For calls that give no `Run`, whose requests would wait for ever. */
-export function refuseManual(owner: string, options: RunOptions): void {
-  for (const name of ["onPermission", "onDirectoryAccess"] as const) {
-    if (options[name] !== "manual") continue;
-    throw new ConfigError(`${owner} has no run to respond on. Pass a function as "${name}".`);
-  }
-}

@@ -1,12 +1,12 @@
 import { AGENT_RULES, type AgentOptions, RUN_RULES, type RunOptions } from "../client/options.ts";
 import { promptParams } from "../client/prompt.ts";
+import { refuseManual } from "../client/refusals.ts";
 import type { RunResult } from "../client/result.ts";
 import { ConfigError } from "../errors.ts";
 import { abortable } from "../internal/async.ts";
 import { aCount, aFunction, aSignal, checkOptions, checkValue } from "../internal/options.ts";
 import type { Agent } from "./agent.ts";
 import { type BatchResult, settleEach } from "./batch.ts";
-import { refuseManual } from "./json_options.ts";
 import { Reserve } from "./reserve.ts";
 
 /** The options of a pool, and of each of its agents. */
@@ -57,7 +57,7 @@ export class AgentPool implements AsyncDisposable {
   async run(prompt: string, options: RunOptions = {}): Promise<RunResult> {
     checkOptions("A run", options, RUN_RULES);
     promptParams(prompt, options);
-    refuseManual("pool.run()", { ...this.#options, ...options });
+    refuseManual("pool.run()", options, this.#options);
     if (this.#options.edits === "review") {
       throw new ConfigError(
         "pool.run() would lose the staged edits. Decide on them in pool.use().",

@@ -1,10 +1,11 @@
 import { promptParams } from "../client/prompt.ts";
+import { refuseManual } from "../client/refusals.ts";
 import { AgentRunError } from "../client/result.ts";
 import type { Session } from "../client/session.ts";
 import { RequestTimeoutError } from "../errors.ts";
 import { contractFor } from "./json_contract.ts";
 import { StructuredOutputError } from "./json_error.ts";
-import { checkJsonOptions, type JsonSource, refuseManual } from "./json_options.ts";
+import { checkJsonOptions, type JsonSource } from "./json_options.ts";
 
 const requestCounts = new WeakMap<Session, number>();
 
@@ -15,10 +16,7 @@ export async function runJson<T>(
   options: JsonSource,
 ): Promise<T> {
   checkJsonOptions(options);
-  refuseManual("runJson", {
-    onPermission: options.onPermission ?? session.options.onPermission,
-    onDirectoryAccess: options.onDirectoryAccess ?? session.options.onDirectoryAccess,
-  });
+  refuseManual("runJson", options, session.options);
   const { maxRetries = 2, timeoutMs = session.options.timeoutMs ?? Infinity } = options;
   const first = promptParams(prompt, options);
   const number = (requestCounts.get(session) ?? 0) + 1;

@@ -32,39 +32,41 @@ export function sessionOf(owner: Controls): Session {
 
 /** What a `Client` and an `Agent` can both do. */
 export abstract class Controls implements AsyncDisposable {
+  readonly #made: { -readonly [Name in keyof Controls]?: Controls[Name] } = {};
+
   /** Repeats a task until the model declares it done. */
   get automode(): Automode {
-    return automodeOf(sessionOf(this));
+    return this.#made.automode ??= automodeOf(sessionOf(this));
   }
 
   /** Improves a measured number, one recorded experiment at a time. */
   get autoresearch(): Autoresearch {
-    return autoresearchOf(sessionOf(this));
+    return this.#made.autoresearch ??= autoresearchOf(sessionOf(this));
   }
 
   /** The workspace's goals and their budgets. */
   get goals(): Goals {
-    return lazily(sessionOf(this), "goals");
+    return this.#made.goals ??= lazily(sessionOf(this), "goals");
   }
 
   /** Passes a conversation from one client to another. */
   get handoff(): Handoff {
-    return lazily(sessionOf(this), "handoff");
+    return this.#made.handoff ??= lazily(sessionOf(this), "handoff");
   }
 
   /** The backend's MCP servers. */
   get mcp(): Mcp {
-    return lazily(sessionOf(this), "mcp");
+    return this.#made.mcp ??= lazily(sessionOf(this), "mcp");
   }
 
   /** Stored conversations. */
   get sessions(): Sessions {
-    return lazily(sessionOf(this), "sessions");
+    return this.#made.sessions ??= lazily(sessionOf(this), "sessions");
   }
 
   /** Finds, installs and generates skills. */
   get skills(): Skills {
-    return lazily(sessionOf(this), "skills");
+    return this.#made.skills ??= lazily(sessionOf(this), "skills");
   }
 
   /** The stored conversation's id, which another agent can resume. Empty until started. */

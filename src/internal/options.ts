@@ -107,3 +107,8 @@ function isNear(a: string, b: string): boolean {
   while (tail < shorter - head && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
   return Math.max(a.length, b.length) - head - tail <= 2;
 }
+
+/** Options as they are now, for a call that reads them later. Anything else is left for its check. */
+export function snapshot<T>(options: T): T {
+  return isRecord(options) ? { ...options } : options;
+}

@@ -1,5 +1,6 @@
 import { SdkError } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
+import { onDemand } from "../internal/on_demand.ts";
 import type { Method, Result } from "./methods.ts";
 import type { Account } from "./records.ts";
 import * as s from "./schema.ts";
@@ -119,7 +120,7 @@ export function checked(method: string, answer: Promise<unknown>): Promise<unkno
   if (Object.hasOwn(CORE_METHODS, method)) {
     return answer.then((result) => check(method, CORE_METHODS, result));
   }
-  return Promise.all([answer, import("./feature_methods.ts")])
+  return Promise.all([answer, onDemand(import("./feature_methods.ts"))])
     .then(([result, { FEATURE_METHODS }]) =>
       Object.hasOwn(FEATURE_METHODS, method) ? check(method, FEATURE_METHODS, result) : result
     );

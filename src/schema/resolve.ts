@@ -1,5 +1,6 @@
 import { ConfigError, messageOf } from "../errors.ts";
 import { isRecord } from "../internal/json.ts";
+import { onDemand } from "../internal/on_demand.ts";
 
 /** A JSON Schema. */
 export type JsonSchema = Readonly<Record<string, unknown>>;
@@ -72,14 +73,14 @@ async function compile<T>(schema: unknown): Promise<Standard<T>> {
       "A schema must be a Standard Schema, such as z.object({ … }), or a JSON Schema.",
     );
   }
-  const { validatorOf } = await import("./json_schema.ts");
+  const { validatorOf } = await onDemand(import("./json_schema.ts"));
   const findIssues = validatorOf(schema);
   return { validate: (value) => ({ value: value as T, ...findIssues(value) }) };
 }
 
 async function describe(schema: object, standard: Standard<unknown>): Promise<JsonSchema> {
   if (!isStandardSchema(schema)) return schema as JsonSchema;
-  const fallback = standard.jsonSchema ? undefined : await import("./describe.ts");
+  const fallback = standard.jsonSchema ? undefined : await onDemand(import("./describe.ts"));
   try {
     const { $schema: _, ...described } = fallback?.describeByHand(schema) ??
       standard.jsonSchema!.input({ target: "draft-2020-12" });

@@ -125,6 +125,45 @@ test("when no agent will start, each job gets the cause, and the pool recovers",
   expect(await pool.use(() => "Ran")).toBe("Ran");
 });
 
+test("a job gets the cause though failed starts overlap, and outlasts a single one", async () => {
+  const working = memory(fakeCli());
+  let [failures, delay] = [0, 0];
+  const transport = {
+    async connect(...args) {
+      const fails = failures-- > 0;
+      await new Promise((resolve) => setTimeout(resolve, delay = (delay + 7) % 30));
+      if (fails) throw new StartupError("Out of order");
+      return working.connect(...args);
+    },
+  };
+  const logger = { debug() {}, warn() {} };
+  const fiveAtOnce = async (failing) => {
+    failures = 0;
+    await using pool = await AgentPool.create({ size: 4, concurrency: 5, transport, logger });
+    failures = failing;
+    const jobs = await Promise.allSettled(Array.from({ length: 5 }, () => pool.use(() => "Ran")));
+    return jobs.map(({ value, reason }) => value ?? reason.message);
+  };
+  expect(await fiveAtOnce(1)).toEqual(Array(5).fill("Ran"));
+  expect(await fiveAtOnce(Infinity)).toEqual([...Array(4).fill("Ran"), "Out of order"]);
+});
+
+test("leaving a batch while a read is pending aborts its jobs", async () => {
+  const { pool } = await pooled([]);
+  const began = deferred();
+  const batch = pool.batch([1], (agent) => new Promise(() => began.resolve(agent)));
+  const read = batch.next();
+  const agent = await began.promise;
+  await batch.return();
+  expect(await read).toEqual({ done: true, value: undefined });
+  await expect(agent.getState()).rejects.toThrow(/closed/);
+});
+
+test("an option that is undefined does not hide the pool's manual approvals", async () => {
+  const { pool } = await pooled([write("a", "1")], { onPermission: "manual" });
+  await expect(pool.run("Go", { onPermission: undefined })).rejects.toThrow(/no run to respond/);
+});
+
 test("edits are reviewed inside use(), and what could not work is refused", async () => {
   const options = { edits: "review", onPermission: () => true };
   const { pool, cli, transport } = await pooled([write("a", "1"), "Staged."], options);

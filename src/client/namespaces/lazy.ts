@@ -1,11 +1,12 @@
-import { UnsupportedError } from "../../errors.ts";
+import { onDemand } from "../../internal/on_demand.ts";
+import { snapshot } from "../../internal/options.ts";
 import type { Session } from "../session.ts";
 
 type Module = typeof import("./mod.ts");
 type Name = "automode" | "autoresearch" | "goals" | "handoff" | "mcp" | "sessions" | "skills";
 type Namespace<N extends Name> = ReturnType<Module[N]>;
 
-export const load = (): Promise<Module> => import("./mod.ts");
+export const load = (): Promise<Module> => onDemand(import("./mod.ts"));
 
 /** The methods of each namespace. The compiler refuses a list that lacks one. */
 const METHODS: { readonly [N in Name]: Record<keyof Namespace<N>, 1> } = {
@@ -33,14 +34,10 @@ const METHODS: { readonly [N in Name]: Record<keyof Namespace<N>, 1> } = {
 export function lazily<N extends Name>(session: Session, name: N): Namespace<N> {
   const methods = Object.keys(METHODS[name]).map((method) => [
     method,
-    (...args: unknown[]) =>
-      session.queue.keepPlace(load(), (module) => Object(module[name](session))[method](...args)),
+    (...given: unknown[]) => {
+      const args = given.map(snapshot);
+      return session.queue.keepPlace(load(), (it) => Object(it[name](session))[method](...args));
+    },
   ]);
   return Object.fromEntries(methods);
-}
-
-/** Refuses `what`, whose edits cannot wait for a decision, if the agent stages its edits. */
-export function refuseReview(session: Session, what: string): void {
-  if (session.options.edits !== "review") return;
-  throw new UnsupportedError(`${what} needs its edits on disk. Use edits: "apply", not "review".`);
 }

@@ -1,11 +1,19 @@
 import { UnsupportedError } from "../../errors.ts";
-import { aCount, aName, checkOptions, checkValue, type Rules } from "../../internal/options.ts";
+import {
+  aCount,
+  aName,
+  checkOptions,
+  checkValue,
+  type Rules,
+  snapshot,
+} from "../../internal/options.ts";
 import type { AgentEvent } from "../../protocol/events.ts";
 import { RUN_RULES } from "../options.ts";
+import { refuseReview } from "../refusals.ts";
 import type { Run } from "../run.ts";
 import type { Session } from "../session.ts";
 import type { Automode, AutomodeOptions } from "./automode.ts";
-import { lazily, load, refuseReview } from "./lazy.ts";
+import { lazily, load } from "./lazy.ts";
 
 const { images: _, context: __, stopWhen: ___, ...COMMON_RULES } = RUN_RULES;
 const RULES: Rules<AutomodeOptions> = {
@@ -28,7 +36,7 @@ const logs = new WeakMap<Session, AgentEvent<"automode_iteration">[]>();
 export function automodeOf(session: Session): Automode {
   return {
     ...lazily(session, "automode"),
-    start: (prompt, options = {}) => start(session, prompt, options),
+    start: (prompt, options = {}) => start(session, prompt, snapshot(options)),
     log: () => [...logs.get(session) ?? []],
   };
 }
@@ -40,7 +48,7 @@ function start(session: Session, prompt: string, options: AutomodeOptions): Run 
     throw new UnsupportedError(`The CLI does not honour ${name}: ${reason}.`);
   }
   checkOptions("automode.start()", options, RULES);
-  refuseReview(session, "Auto-mode");
+  refuseReview("Auto-mode", session.options);
   let began = false;
   return session.submit(
     async (link) => (await load()).planAutomode(session, link, prompt, options, () => began),

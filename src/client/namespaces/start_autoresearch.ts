@@ -8,14 +8,16 @@ import {
   oneOf,
   type Rule,
   type Rules,
+  snapshot,
   withFields,
 } from "../../internal/options.ts";
 import type { AutoresearchSettings } from "../../protocol/autoresearch_records.ts";
 import { RUN_RULES } from "../options.ts";
+import { refuseReview } from "../refusals.ts";
 import type { Run } from "../run.ts";
 import type { Session } from "../session.ts";
 import type { Autoresearch } from "./autoresearch.ts";
-import { lazily, load, refuseReview } from "./lazy.ts";
+import { lazily, load } from "./lazy.ts";
 
 const aNumber: Rule = ["a number", Number.isFinite];
 const direction = oneOf("lower", "higher");
@@ -48,9 +50,10 @@ const BENCHMARK = ["measureCommand", "metricName", "metricUnit", "direction"] as
 export function autoresearchOf(session: Session): Autoresearch {
   return {
     ...lazily(session, "autoresearch"),
-    run(options): Run {
+    run(live): Run {
+      const options = snapshot(live);
       checkOptions("autoresearch.run()", options, { ...RULES, ...RUN_RULES });
-      refuseReview(session, "Autoresearch");
+      refuseReview("Autoresearch", session.options);
       const given = Object.entries(options).filter(([name]) => name in RULES);
       const settings = checked("run", Object.fromEntries(given) as unknown as AutoresearchSettings);
       return session.submit(

@@ -1,8 +1,9 @@
 import { aName, checkOptions, checkValue } from "../../internal/options.ts";
 import { RUN_RULES, type RunOptions } from "../options.ts";
+import { refuseReview } from "../refusals.ts";
 import type { Run } from "../run.ts";
 import type { Session } from "../session.ts";
-import { load, refuseReview } from "./lazy.ts";
+import { load } from "./lazy.ts";
 
 type CommandOptions = Omit<RunOptions, "images" | "context">;
 
@@ -25,7 +26,7 @@ export function command(session: Session, line: string, options: CommandOptions)
 export function deepResearch(session: Session, topic: string, options: CommandOptions): Run {
   checkValue("The topic", topic, aName);
   checkOptions("deepResearch()", options, RULES);
-  refuseReview(session, "Deep research");
+  refuseReview("Deep research", session.options);
   // The CLI takes a topic that begins with "status" for that subcommand.
   return submit(session, `/deep-research ${topic.replace(/^\s*status\s*/i, "the $&")}`, options);
 }
