@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
-import { Agent, type AgentOptions, type Transport } from "../../mod.ts";
+import type { Transport } from "../../mod.ts";
 import { findCli, stdio } from "../../transports/stdio/mod.ts";
+import type { WebSocketOptions } from "../../transports/websocket/mod.ts";
 import type { Arguments } from "./arguments.ts";
 import { type Env, type Io, messageOf, UsageError } from "./context.ts";
 
@@ -21,11 +22,16 @@ export type Backend =
   );
 
 /** The bridge that was named, else the CLI if there is one, else the engine. */
-export async function chooseBackend(args: Arguments, io: Io): Promise<Backend> {
+export async function chooseBackend(
+  args: Arguments,
+  io: Io,
+  onState?: WebSocketOptions["onState"],
+): Promise<Backend> {
   if (args.url && args.engine) throw new UsageError("Pass --url or --engine, not both.");
-  if (args.url) return onBridge(args.url, io.env);
-  const hasEndpoint = Boolean(io.env.OPENAI_BASE_URL || io.env.OPENAI_API_KEY);
-  if (args.engine && !hasEndpoint) throw new Error(`To use the engine, ${HOW_TO_USE_ENGINE}`);
+  if (args.url) return onBridge(args.url, io.env, onState);
+  if (args.engine && !hasEndpoint(io.env)) {
+    throw new Error(`To use the engine, ${HOW_TO_USE_ENGINE}`);
+  }
   if (args.engine) return onEngine(args, io);
 
   // The agent's commands inherit the CLI's variables, and have no business with a bridge.
@@ -35,7 +41,7 @@ export async function chooseBackend(args: Arguments, io: Io): Promise<Backend> {
     path = await findCli({ env });
   } catch (cause) {
     if (env.AUTOHAND_CLI_PATH) throw cause;
-    if (hasEndpoint) return onEngine(args, io);
+    if (hasEndpoint(env)) return onEngine(args, io);
     throw new Error(
       `${
         messageOf(cause)
@@ -48,11 +54,19 @@ export async function chooseBackend(args: Arguments, io: Io): Promise<Backend> {
   return { kind: "cli", path, transport, label: `the Autohand CLI at ${path}` };
 }
 
-async function onBridge(url: string, { ISOHAND_TOKEN: token }: Env): Promise<Backend> {
+export function hasEndpoint(env: Env): boolean {
+  return Boolean(env.OPENAI_BASE_URL || env.OPENAI_API_KEY);
+}
+
+async function onBridge(
+  url: string,
+  { ISOHAND_TOKEN: token }: Env,
+  onState: WebSocketOptions["onState"],
+): Promise<Backend> {
   if (!token) throw new UsageError("--url needs the bridge's token in ISOHAND_TOKEN.");
   const { webSocket } = await import("../../transports/websocket/mod.ts");
   try {
-    const transport = webSocket(url, { token });
+    const transport = webSocket(url, { token, onState });
     return { kind: "bridge", transport, label: `the bridge at ${withoutQuery(url)}` };
   } catch (cause) {
     throw new UsageError("--url must be a ws:// or wss:// address, without a login.", { cause });
@@ -109,24 +123,4 @@ function withoutLinks(path: string): string {
 
 function withoutQuery(url: string): string {
   return url.replace(/[?#].*/s, "");
-}
-
-/** `Agent.create`, which gives up when `stop` fires. */
-export async function openAgent(options: AgentOptions, stop: AbortSignal): Promise<Agent> {
-  const started = new AbortController();
-  const transport: Transport = {
-    async connect(session, signal, logger) {
-      const either = AbortSignal.any([signal, stop]);
-      const connection = await options.transport.connect(session, either, logger);
-      const close = (): void => void connection.close();
-      if (stop.aborted) close();
-      else stop.addEventListener("abort", close, { signal: started.signal });
-      return connection;
-    },
-  };
-  try {
-    return await Agent.create({ ...options, transport });
-  } finally {
-    started.abort();
-  }
 }

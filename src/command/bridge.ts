@@ -6,6 +6,7 @@ import { exact } from "./output.ts";
 import { type Context, exitCodeOf, UsageError } from "./context.ts";
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+const AN_ORIGIN = "a scheme and a host with no slash after it, such as http://localhost:3000";
 
 export async function bridge(args: Arguments, context: Context): Promise<number> {
   const { io, out, err, signal } = context;
@@ -28,12 +29,15 @@ export async function bridge(args: Arguments, context: Context): Promise<number>
     drainOnSigterm: false,
     log: (entry) => err.line(["dim", exact(describe(entry))]),
   }).catch((error) => {
-    throw error instanceof ConfigError ? new UsageError(error.message) : error;
+    if (!(error instanceof ConfigError)) throw error;
+    const isOrigin = error.message.includes('"origins"');
+    throw new UsageError(isOrigin ? `--origin must be ${AN_ORIGIN}.` : error.message);
   });
   const { url, token } = served;
 
   out.line("Listening on ", ["bold", url]);
   out.line(["dim", exact(`Agents work in ${io.cwd()}, using ${label}`)]);
+  out.line(["dim", `None has been started yet: \`${context.name} doctor\` checks that one can.`]);
   out.line();
   out.line("From a shell", given ? " that has the same ISOHAND_TOKEN:" : ":");
   if (!given) out.line(`  export ISOHAND_TOKEN=${token}`);

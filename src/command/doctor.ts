@@ -3,9 +3,10 @@ import { accessSync, constants } from "node:fs";
 import { promisify } from "node:util";
 import { type AgentState, SdkError } from "../../mod.ts";
 import type { Arguments } from "./arguments.ts";
-import { type Backend, chooseBackend, openAgent } from "./backend.ts";
+import { type Backend, chooseBackend } from "./backend.ts";
 import { exact } from "./output.ts";
 import { type Context, messageOf } from "./context.ts";
+import { isUnsafeWorkspace, openAgent, whyNotStarted } from "./start.ts";
 
 const PATIENCE_MS = 20_000;
 const SLOW_START_MS = 5000;
@@ -44,7 +45,8 @@ async function* examine(args: Arguments, context: Context): AsyncGenerator<Findi
     ms = Math.round(performance.now() - began);
     state = await agent.getState().finally(() => agent.close());
   } catch (error) {
-    return yield [topicOf(error), "fail", context.explain(error)];
+    const why = whyNotStarted(error, backend, context.io.env);
+    return yield [topicOf(error), "fail", context.explain(why)];
   }
 
   if (backend.kind === "engine") yield await endpoint(backend.baseUrl, state.model, context);
@@ -63,7 +65,7 @@ async function* examine(args: Arguments, context: Context): AsyncGenerator<Findi
 function workspace(folder: string): Finding {
   try {
     accessSync(folder, constants.R_OK | constants.W_OK);
-    return ["Workspace", "ok", exact(folder)];
+    return ["Workspace", "ok", `${exact(folder)} can be read and written`];
   } catch {
     const remedy = "Change its permissions, or go to another folder.";
     return ["Workspace", "warn", `${exact(folder)} cannot be both read and written. ${remedy}`];
@@ -84,6 +86,7 @@ async function version(path: string, context: Context): Promise<Finding> {
 
 function topicOf(error: unknown): string {
   if (error instanceof SdkError && error.kind === "not_signed_in") return "Login";
+  if (isUnsafeWorkspace(error)) return "Workspace";
   return /\bprovider\b/.test(messageOf(error)) ? "Provider" : "Start";
 }
 

@@ -25,7 +25,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
 async function dispatch(name: string, rest: readonly string[], context: Context): Promise<number> {
   const show = (text: string): number => (context.out.line(text), 0);
   if (name === "--version") return show(manifest.version);
-  if (name === "--help" || name === "-h") return show(help(context.name));
+  if (["help", "--help", "-h"].includes(name)) return show(help(context.name));
   if (name === "") return context.err.line(help(context.name)), 2;
 
   const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;

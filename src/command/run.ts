@@ -1,11 +1,12 @@
 import { text } from "node:stream/consumers";
 import type { RunResult } from "../../mod.ts";
 import type { Arguments } from "./arguments.ts";
-import { type Backend, chooseBackend, openAgent } from "./backend.ts";
+import { type Backend, chooseBackend } from "./backend.ts";
 import { type Decide, follow } from "./follow.ts";
 import { exact } from "./output.ts";
 import { canAsk, confirm } from "./question.ts";
 import { type Context, UsageError } from "./context.ts";
+import { openAgent, whyNotStarted } from "./start.ts";
 import { Transcript } from "./transcript.ts";
 
 /** A request of more rows than this may not fit a small terminal. */
@@ -13,14 +14,20 @@ const SCREENFUL = 20;
 const VERBS = { create: "Created", modify: "Changed", delete: "Deleted" };
 
 export async function run(args: Arguments, context: Context): Promise<number> {
-  const { out, err, signal } = context;
+  const { io, out, err, signal } = context;
+  if (args.allow?.some((tool) => /[\s,]/.test(tool))) {
+    throw new UsageError("--allow takes one tool. Repeat it for more.");
+  }
   const prompt = await readPrompt(args, context);
-  const backend = await chooseBackend(args, context.io);
+  const transcript = new Transcript(out, err, args.url ? undefined : io.cwd());
+  const backend = await chooseBackend(args, io, linkWatcher(transcript));
   err.line(["dim", `Using ${exact(backend.label)}`]);
 
   const { transport } = backend;
   const options = { transport, model: args.model, continueSession: args.continue };
-  const agent = await openAgent(options, signal);
+  const agent = await openAgent(options, signal).catch((cause) => {
+    throw new Error(whyNotStarted(cause, backend, io.env), { cause });
+  });
   try {
     const { model, workspace } = await agent.getState();
     err.line(["dim", exact(`Model ${model}, in ${workspace}`)]);
@@ -28,8 +35,6 @@ export async function run(args: Arguments, context: Context): Promise<number> {
       err.line(["yellow", "There is no conversation to continue here, so this is a new one."]);
     }
     err.line();
-    const folder = backend.kind === "bridge" ? undefined : context.io.cwd();
-    const transcript = new Transcript(out, err, folder);
     const decide = decider(args.allow ?? [], transcript, context);
     const result = await follow(agent, prompt, { transcript, json: args.json, decide }, context);
     summarise(result, context);
@@ -42,11 +47,21 @@ export async function run(args: Arguments, context: Context): Promise<number> {
 
 async function readPrompt({ words }: Arguments, context: Context): Promise<string> {
   const { stdin } = context.io;
-  const isPiped = words.length === 0 && !stdin.isTTY;
+  const isPiped = words.length === 0 ? !stdin.isTTY : words.join() === "-";
   const prompt = isPiped ? await Promise.race([text(stdin), context.stopped()]) : words.join(" ");
   context.signal.throwIfAborted();
   if (!prompt?.trim()) throw new UsageError("Give a prompt, as an argument or on stdin.");
   return prompt;
+}
+
+/** Without this, a bridge that has gone would look like a slow model. */
+function linkWatcher(transcript: Transcript): (state: string) => void {
+  let isDown = false;
+  return (state) => {
+    if (state === "reconnecting") transcript.note("yellow", "Lost the bridge. Trying again.");
+    else if (state === "open" && isDown) transcript.note("dim", "Back on the bridge.");
+    isDown = state === "reconnecting";
+  };
 }
 
 function decider(allowed: readonly string[], transcript: Transcript, context: Context): Decide {
@@ -82,7 +97,7 @@ function whyNotDone({ status, stopReason, error }: RunResult, backend: Backend):
   if (!error) return "The run was aborted.";
   const remedies: Partial<Record<string, string>> = {
     auth: "Check OPENAI_API_KEY.",
-    model: "Check --model, or OPENAI_MODEL.",
+    model: "Check --model or OPENAI_MODEL, and OPENAI_BASE_URL, which usually ends in /v1.",
     network: "Check OPENAI_BASE_URL.",
   };
   const remedy = backend.kind === "engine" && remedies[error.kind];

@@ -70,6 +70,7 @@ export class Transcript {
 
   /** A remark under the latest heading. */
   note(style: Style, text: string): void {
+    if (this.#answer.isTerminal) this.#answer.endLine();
     this.#progress.line("  ", [style, exact(text)]);
   }
 

@@ -5,8 +5,9 @@ import process from "node:process";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { httpModel } from "../engine/support.ts";
 import { executable } from "../support/executable.ts";
-import { call as use, shell, write } from "../support/helpers.ts";
+import { call as use, gate, shell, write } from "../support/helpers.ts";
 import { findProgram, freePort } from "../support/programs.ts";
+import { startProxy } from "../support/tcp_proxy.ts";
 import { call, calls, machine, says } from "./support.ts";
 
 const cliPath = executable(new URL("fixtures/cli.ts", import.meta.url));
@@ -53,6 +54,14 @@ describe("isohand run, on a CLI,", () => {
     expect(err).toContain("● run_command npm test\n  │ $ npm test\n  │ 12 passed\n");
   });
 
+  test("offers --engine when it is signed out and there is an endpoint", async () => {
+    const here = withCli([], "login");
+    expect((await call(["run", "x"], here)).err).not.toContain("--engine");
+    here.env.OPENAI_BASE_URL = (await httpModel()).baseUrl;
+    expect(await call(["run", "x"], here))
+      .toMatchObject({ code: 1, err: expect.stringMatching(/login.*Or pass --engine/s) });
+  });
+
   test("can be interrupted while it starts", async () => {
     const command = call(["run", "x"], withCli([], "silent"));
     await command.shows("Using");
@@ -73,8 +82,9 @@ describe("isohand doctor", () => {
 
   test.each([
     ["no CLI", machine, /✗ CLI .*isohand install-cli.*OPENAI_BASE_URL/s],
-    ["no login", () => withCli([], "login"), /✗ Login .*autohand login/],
-    ["no provider", () => withCli([], "provider"), /✗ Provider .*autohand --setup/],
+    ["no login", () => withCli([], "login"), new RegExp(`✗ Login .*\`${cliPath} login`)],
+    ["no provider", () => withCli([], "provider"), /✗ Provider .*`\/.* --setup/],
+    ["a CLI that exits", () => withCli([], "exit"), /✗ Start .*to see why.*install-cli/s],
   ])("gives the remedy for %s", async (_name, make, remedy) => {
     expect(await call(["doctor"], make())).toMatchObject({
       code: 1,
@@ -152,10 +162,30 @@ describe("isohand bridge", () => {
     expect([code, (out + err).includes(token)]).toEqual([0, false]);
   });
 
+  test("a run says when it has lost the bridge, and when it is back", async () => {
+    const token = "a-token-of-some-length";
+    const model = gate();
+    const late = async (response) => (await model.reply(), response.end(says("Hi")));
+    const proxy = await startProxy((await serve({ ISOHAND_TOKEN: token }, late)).url);
+    onTestFinished(proxy.close);
+    const command = call(["run", "--url", proxy.url, "x"], client(token));
+    await model.reached;
+    proxy.down = true;
+    proxy.cut();
+    await command.shows("Lost the bridge");
+    proxy.down = false;
+    await command.shows("Back on the bridge");
+    model.release();
+    expect(await command).toMatchObject({ code: 0, out: "Hi\n" });
+  });
+
   test("refuses a short token, a bad origin and a port in use", async () => {
     const { host, url } = await serve({});
     expect((await call(["bridge"], client("short"))).code).toBe(2);
-    expect((await call(["bridge", "--origin", "*"], host)).code).toBe(2);
+    for (const origin of ["*", "http://localhost:3000/"]) {
+      expect(await call(["bridge", "--origin", origin], host))
+        .toMatchObject({ code: 2, err: expect.stringContaining("--origin must be") });
+    }
     expect(await call(["bridge", "--port", new URL(url).port], host))
       .toMatchObject({ code: 1, err: expect.stringContaining("could not listen") });
     expect((await call(["run", "--url", "ftp://x", "x"], client("t"))).code).toBe(2);

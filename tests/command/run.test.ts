@@ -90,6 +90,14 @@ describe("isohand run", () => {
     expect(err).not.toContain("EPIPE");
   });
 
+  test('takes "-" for stdin, and refuses a list in one --allow', async () => {
+    const here = await withModel(says("Hi"));
+    await call(["run", "-"], here, { input: "From stdin" });
+    expect(here.requests[0].body.messages.at(-1).content).toBe("From stdin");
+    expect(await call(["run", "--allow", "write_file,shell", "x"], here))
+      .toMatchObject({ code: 2, err: expect.stringContaining("one tool") });
+  });
+
   test("a failed run exits 1 with the remedy", async () => {
     const refuse = (response) => response.writeHead(401).end('{"error":{"message":"Bad key"}}');
     const { code, out, err } = await call(["run", "x"], await withModel(refuse));

@@ -32,7 +32,7 @@ describeWith("node", node)("npm start, in the folder where it was typed,", () =>
     expect(await start("--json", "Fix it")).toEqual(["run", "--json", "Fix it"]);
   });
 
-  test.each([...Object.keys(COMMANDS), "--help"])("passes %s on", async (name) => {
+  test.each([...Object.keys(COMMANDS), "--help", "help"])("passes %s on", async (name) => {
     expect(await start(name)).toEqual([name]);
   });
 });

@@ -96,8 +96,8 @@ export class BridgeConnection implements Connection {
       const windowMs = this.#resumeWindowMs;
       if (windowMs === undefined && (!opened || failures >= FIRST_ATTEMPTS)) {
         throw new StartupError(
-          `Could not reach the bridge at ${url.origin}: ${problem}. Check that it is running, ` +
-            "and that it allows this page's origin.",
+          `Could not reach the bridge at ${url.origin}: ${problem}. Check that it is running ` +
+            "and, from a page, that it allows the page's origin.",
         );
       }
       if (windowMs !== undefined && Date.now() - lostAt > windowMs && failures > 0) {
