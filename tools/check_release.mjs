@@ -59,7 +59,7 @@ function tryOut(what, source) {
 
   const command = "node_modules/@isohand/sdk/dist/command.js";
   const ways = {
-    Node: [["npx", "--no-install", "isohand"], [process.execPath, "main.js"]],
+    Node: [["npx", "--no-install", "@isohand/sdk"], [process.execPath, "main.js"]],
     Deno: [[deno, "run", "-A", command], [deno, "run", "-A", "main.js"]],
   };
   for (const [runtime, [isohand, program]] of Object.entries(ways)) {
