@@ -7,7 +7,8 @@ export const offlineConfig = (url) => ({
   auth: { token: "placeholder", expiresAt: "2999-01-01T00:00:00Z" },
   agent: { autoMemory: false, sessionRetryDelay: 1 },
   sync: { enabled: false },
-  telemetry: { enabled: false },
+  // Session sync heeds neither `enabled` nor AUTOHAND_API_URL.
+  telemetry: { enabled: false, enableSessionSync: false, apiBaseUrl: url },
   autoReport: { enabled: false },
 });
 
@@ -23,4 +24,9 @@ export const offlineEnv = (url, home) => ({
   AUTOHAND_SKIP_PING: "1",
   AUTOHAND_SKIP_UPDATE_CHECK: "1",
   AUTOHAND_DISABLE_AUTO_REPORT: "1",
+  // Whatever these settings miss comes to the same server, which does not pass it on.
+  HTTPS_PROXY: url,
+  https_proxy: url,
+  NO_PROXY: "127.0.0.1,localhost",
+  no_proxy: "127.0.0.1,localhost",
 });

@@ -11,7 +11,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { text as readBody } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { stdio } from "@isohand/sdk/stdio";
 import { offlineConfig, offlineEnv } from "./offline.mjs";
 
@@ -72,12 +72,15 @@ export async function modelServer(script, routes = {}, strict = false) {
     response.writeHead(status, { "content-type": "application/json" });
     response.end(typeof json === "string" ? json : JSON.stringify(json));
   });
+  const strays = [];
+  server.on("connect", ({ url }, socket) => (strays.push(url), socket.destroy()));
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   onTestFinished(() => {
     server.closeAllConnections();
     server.close();
+    expect(strays, "The other hosts that the CLI tried").toEqual([]);
   });
-  return { url: `http://127.0.0.1:${server.address().port}`, calls, requests };
+  return { url: `http://127.0.0.1:${server.address().port}`, calls, requests, strays };
 }
 
 /** A throwaway home and workspace, in which the real CLI can reach only a scripted model. */
@@ -87,7 +90,7 @@ export async function world(
 ) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "isohand-live-")));
   onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
-  const { url, calls } = await modelServer(script, routes, strict);
+  const { url, calls, requests, strays } = await modelServer(script, routes, strict);
   const home = join(root, "home", ".autohand");
   const cwd = join(root, "workspace");
   const configPath = join(home, "config.json");
@@ -117,6 +120,8 @@ export async function world(
     env,
     url,
     calls,
+    requests,
+    strays,
     put,
     read,
     launch,
