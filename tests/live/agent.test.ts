@@ -87,7 +87,7 @@ describe("Agent on the real CLI", () => {
   });
 
   test("images, a selection and files reach the model", async () => {
-    const { transport, calls } = await world(["A pixel."]);
+    const { transport, calls, strays } = await world(["A pixel."]);
     await (await open({ transport })).run("Describe this", {
       images: [{
         data: Uint8Array.from(atob(PIXEL), (c) => c.charCodeAt(0)),
@@ -102,6 +102,8 @@ describe("Agent on the real CLI", () => {
     for (const part of [PIXEL, "src/elsewhere.ts", "const selected = 1"]) {
       expect(sent).toContain(part);
     }
+    // No setting moves this request for the list of models, so it ends at the test's proxy.
+    expect(strays.splice(0)).toEqual(["openrouter.ai:443"]);
   });
 
   test("an approval may take longer than the CLI's 30 seconds", async () => {
