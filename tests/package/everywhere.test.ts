@@ -2,7 +2,7 @@ import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
 import ts from "typescript";
 import { beforeAll, describe, expect, test } from "vitest";
-import { entries, root } from "../../tools/entries.mjs";
+import { libraries, root } from "../../tools/entries.mjs";
 
 /** The entries that need a machine. Any other has to run in a browser or a Worker. */
 const HOST_ONLY = ["./stdio", "./bridge", "./workspace"];
@@ -19,7 +19,7 @@ function wordsOf(code) {
   return [...words];
 }
 
-const everywhere = entries.filter(({ subpath, isBin }) => !isBin && !HOST_ONLY.includes(subpath));
+const everywhere = libraries.filter(({ subpath }) => !HOST_ONLY.includes(subpath));
 
 describe.each(everywhere)("$specifier, bundled for a browser,", ({ source }) => {
   let code;

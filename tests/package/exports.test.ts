@@ -1,7 +1,7 @@
 import { build } from "esbuild";
 import { beforeAll, describe, expect, test } from "vitest";
 import { bundleOptions } from "../../tools/bundle.mjs";
-import { entries, npmExports, readJson, root } from "../../tools/entries.mjs";
+import { libraries, npmExports, readJson, root } from "../../tools/entries.mjs";
 
 const npm = readJson("package.json");
 const jsr = readJson("deno.json");
@@ -21,7 +21,7 @@ describe("the npm and JSR packages", () => {
     expect(npm.exports, "`npm run exports` copies them from deno.json").toEqual(npmExports);
   });
 
-  test.each(entries.filter(({ isBin }) => !isBin))(
+  test.each(libraries)(
     "export the same names from $specifier",
     async ({ subpath, source }) => {
       const bundled = outputs[npm.exports[subpath].default.slice(2)].exports;
